@@ -1,0 +1,1 @@
+"""Array operations for the CPU and the GPU. Knows nothing of video."""

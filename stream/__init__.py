@@ -1,0 +1,1 @@
+"""Separates what moves from what does not in video."""

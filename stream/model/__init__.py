@@ -1,0 +1,1 @@
+"""The layered model, written once for any device."""

@@ -1,0 +1,6 @@
+"""The choices that users have. Imports nothing heavy, so that `--help` answers at once."""
+
+PRESETS = ("fast", "balanced", "best")
+DEVICES = ("auto", "cpu", "cuda")
+EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "flow", "debug")
+DEFAULT_FPS = 25.0

@@ -1,0 +1,1 @@
+"""Source, segmenter, effect and sink, joined by bounded queues."""
