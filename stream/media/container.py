@@ -1,0 +1,90 @@
+"""Opens a local file with FFmpeg, and reads what its header says."""
+
+import warnings
+from contextlib import suppress
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+from av.container import InputContainer
+from av.stream import Disposition
+
+from layerflow.errors import InputError
+from layerflow.limits import check_picture_size
+from layerflow.media.timeline import Timeline
+
+# FFmpeg draws text files as video.
+TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}
+# PyAV 18 raises on tags that are not UTF-8 unless told otherwise; 19 neither raises nor takes the argument.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+RATE_SAMPLE_FRAMES = 300
+
+warnings.filterwarnings("ignore", "The demuxer did not use these options: {'pattern_type'")
+
+
+def file_url(path: Path) -> str:
+    """Keeps FFmpeg from reading a name with a colon as a protocol."""
+    return f"file:{path.absolute()}"
+
+
+def open_container(path: Path) -> InputContainer:
+    # A playlist must not reach the network, and a % in a picture's name is not a pattern.
+    url = file_url(path)
+    options = {"protocol_whitelist": "file"} | ({"pattern_type": "none"} if "%" in url else {})
+    try:
+        if path.stat().st_size == 0:
+            raise InputError(f"{path} is empty")
+        return av.open(url, "r", container_options=options, **LENIENT_TAGS)
+    except PermissionError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from error
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path} is not a video or picture that can be read: {error.strerror}") from error
+
+
+def video_stream(container: InputContainer, path: Path) -> av.VideoStream:
+    """The file's main video, ready to decode. Cover art is not video."""
+    streams = [s for s in container.streams.video if Disposition.attached_pic not in s.disposition]
+    if not streams:
+        raise InputError(f"{path} has no video")
+    stream = max(streams, key=lambda s: Disposition.default in s.disposition)
+    if stream.codec_context is None or stream.codec_context.name in TEXT_CODECS:
+        raise InputError(f"{path} has no video that can be decoded")
+    check_picture_size(stream.width, stream.height)
+    use_threads(stream.codec_context)
+    return stream
+
+
+def use_threads(codec: av.VideoCodecContext) -> None:
+    """Each thread holds whole pictures, so large pictures get fewer threads."""
+    affordable = 8 * 1920 * 1080 // max(codec.width * codec.height, 1920 * 1080)
+    codec.thread_count = min(cv2.getNumberOfCPUs() + 1, max(affordable, 2))
+    codec.thread_type = "AUTO"
+
+
+def has_steady_rate(path: Path) -> bool:
+    """Judged from the timestamps of the first frames, without decoding them."""
+    stamps = []
+    with open_container(path) as container, suppress(av.FFmpegError):
+        for packet in islice(container.demux(video_stream(container, path)), RATE_SAMPLE_FRAMES):
+            if packet.dts is not None:
+                stamps.append(packet.dts)
+    steps = [later - earlier for earlier, later in pairwise(stamps)]
+    return max(steps, default=0) <= 1.5 * min(steps, default=0)
+
+
+def is_spliceable(container: InputContainer) -> bool:
+    """Whether files of this format stay valid when cut or joined, as MPEG-TS does."""
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+
+
+def new_timeline(container: InputContainer) -> Timeline:
+    """Every timeline of a file has the same origin, which keeps its sound in step."""
+    streams = [*container.streams.video, *container.streams.audio]
+    starts_s = [seconds(s.start_time, s) for s in streams if s.start_time is not None]
+    return Timeline(min(starts_s, default=0.0), is_spliceable(container))
+
+
+def seconds(ticks: int, stream: av.stream.Stream) -> float:
+    return float(ticks * (stream.time_base or 0))

@@ -1,0 +1,87 @@
+"""Decodes the video of one file, going on past damage."""
+
+import logging
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+
+from layerflow.media.container import is_spliceable, new_timeline, open_container, seconds, video_stream
+from layerflow.media.damage import DamageLog
+from layerflow.media.upright import Decoded
+from layerflow.options import DEFAULT_FPS
+
+log = logging.getLogger("layerflow")
+# These store decoding times only, and the presentation times made up for them are out of order.
+FORMATS_WITHOUT_PTS = {"avi", "asf"}
+
+
+class Decoder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._container = open_container(path)
+        try:
+            self._stream = video_stream(self._container, path)
+        except BaseException:
+            self.close()
+            raise
+        self.fps = _fraction(self._stream.guessed_rate or self._stream.average_rate or DEFAULT_FPS)
+        self.shortfall: str | None = None
+        """Set when the last frame has been read, if the file was not whole."""
+
+    def estimate_frame_count(self) -> int | None:
+        duration_s = (self._container.duration or 0) / av.time_base
+        return self._stream.frames or round(duration_s * self.fps) or None
+
+    def __iter__(self) -> Iterator[Decoded]:
+        stream = self._stream
+        timeline = new_timeline(self._container)
+        damage = DamageLog(self._container, stream)
+        frame_s = float(1 / self.fps)
+        has_pts = self._container.format.name not in FORMATS_WITHOUT_PTS
+        first_size = stream.width, stream.height
+        for picture in self._pictures(damage):
+            damage.saw_frame(picture)
+            stamp = picture.pts if has_pts else picture.dts
+            duration_s = seconds(max(picture.duration, 0), stream) or frame_s
+            time_s = timeline.place(None if stamp is None else seconds(stamp, stream), duration_s)
+            # The container's pixel aspect overrules the codec's, but describes only the first size.
+            described = stream if (picture.width, picture.height) == first_size else stream.codec_context
+            yield Decoded(picture, _fraction(described.sample_aspect_ratio or 1), time_s, duration_s)
+        if shortfall := damage.shortfall(frame_s):
+            self.shortfall = f"{self._path} {shortfall}"
+        elif damage.stops_within_last_frame():
+            log.warning("%s stops in the middle of its last frame", self._path)
+
+    def close(self) -> None:
+        self._container.close()
+
+    def _pictures(self, damage: DamageLog) -> Iterator[av.VideoFrame]:
+        for packet in self._packets(damage):
+            try:
+                yield from self._stream.decode(packet)
+            except av.FFmpegError:
+                damage.lost += 1
+
+    def _packets(self, damage: DamageLog) -> Iterator[av.Packet | None]:
+        # MPEG-TS marks an intact packet as corrupt wherever two recordings were joined.
+        trust_marks = not is_spliceable(self._container)
+        try:
+            for packet in self._container.demux():
+                damage.saw_packet(packet)
+                if packet.stream is not self._stream or not packet.size:
+                    continue
+                if packet.is_corrupt and trust_marks:
+                    damage.lost += 1
+                else:
+                    yield packet
+        except av.FFmpegError:
+            damage.lost += 1
+        yield None
+
+
+def _fraction(value: Any) -> Fraction:
+    """PyAV 19 has a rational type of its own."""
+    return Fraction(float(value)).limit_denominator(1001)

@@ -1,0 +1,76 @@
+"""Encodes pictures into a container's video stream."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.container import OutputContainer
+from av.video.reformatter import ColorRange
+
+from layerflow.media import colour
+from layerflow.media.container import use_threads
+from layerflow.media.encodings import WEBM, Encoding
+from layerflow.media.filters import FilterChain, video_buffer
+
+
+class VideoEncoder:
+    """For pictures of the size and kind of `first`."""
+
+    def __init__(
+        self, output: OutputContainer, encoding: Encoding, first: np.ndarray, fps: Fraction, aspect: Fraction
+    ) -> None:
+        self._output = output
+        # Fine enough for any frame time, and exact for the usual rate.
+        self._time_base = Fraction(1, fps.numerator * max(1, 90_000 // fps.numerator))
+        stream = output.add_stream(encoding.codec, fps, encoding.options, time_base=self._time_base)
+        assert isinstance(stream, av.VideoStream)
+        self._stream = stream
+        self._last_pts = -1
+
+        height, width = first.shape[:2]
+        stretching = []
+        if encoding.container is WEBM and aspect != 1:
+            # VP9 has no field for the pixels' aspect, and PyAV can't set the container's.
+            width, height = round(width * max(aspect, 1)), round(height / min(aspect, Fraction(1)))
+            stretching, aspect = [f"scale={width}:{height}"], Fraction(1)
+        grey = encoding.pixel_format == "gray"
+        # x264 refuses odd sizes in 4:2:0.
+        right, bottom = (width % 2, height % 2) if encoding.codec == "libx264" else (0, 0)
+        padding = [f"pad=iw+{right}:ih+{bottom}", f"fillborders=right={right}:bottom={bottom}:mode=smear"]
+        self._filters: FilterChain[av.VideoFrame] = FilterChain(
+            [
+                video_buffer(_wrap(first)),
+                *stretching,
+                *(["format=gbrp", *padding] if right or bottom else []),
+                *([] if grey else [colour.TO_YUV]),
+                f"format={encoding.pixel_format}",
+                "buffersink",
+            ]
+        )
+        codec = stream.codec_context
+        codec.width, codec.height = width + right, height + bottom
+        codec.pix_fmt = encoding.pixel_format
+        codec.sample_aspect_ratio = aspect
+        if grey:
+            codec.color_range = ColorRange.JPEG
+        else:
+            colour.tag_as_bt709(codec)
+        use_threads(codec)
+
+    def write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
+        self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)
+        for frame in self._filters.process(_wrap(picture)):
+            frame.time_base = self._time_base
+            frame.pts = self._last_pts
+            frame.duration = round(duration_s / self._time_base)
+            self._output.mux(self._stream.encode(frame))
+
+    def flush(self) -> None:
+        self._output.mux(self._stream.encode(None))
+
+
+def _wrap(picture: np.ndarray) -> av.VideoFrame:
+    pixel_format = "gray" if picture.ndim == 2 else "rgb24" if picture.shape[2] == 3 else "rgba"
+    frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), pixel_format)
+    frame.color_range = ColorRange.JPEG
+    return frame

@@ -1,0 +1,54 @@
+"""Picks the source or sink for a name."""
+
+import os
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+
+from layerflow.errors import InputError
+from layerflow.media.encodings import Quality, choose_encoding
+from layerflow.media.names import find_pictures
+from layerflow.media.overwrite import OverwriteRules
+from layerflow.media.picture_sink import PICTURE_OUTPUTS, PictureSink
+from layerflow.media.sink import Sink, output_errors
+from layerflow.media.source import PictureSequence, Source, VideoFile
+from layerflow.media.video_sink import VideoSink
+from layerflow.options import DEFAULT_FPS
+
+
+def open_source(name: str | os.PathLike[str], fps: float | None = None) -> Source:
+    """Opens a video, a picture, or a folder, `%06d` pattern or glob of pictures.
+
+    `fps` is the rate of a picture sequence. A video has its own times.
+    """
+    if not os.fspath(name):
+        raise InputError("the input's name is empty")
+    if fps is not None and not 0.001 <= fps <= 1000:
+        raise InputError(f"fps must be from 0.001 to 1000, not {fps}")
+    path = Path(name)
+    try:
+        if path.is_file():
+            return VideoFile(path)
+        rate = Fraction(fps or DEFAULT_FPS).limit_denominator(1001)
+        return PictureSequence(str(path), find_pictures(path), rate)
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from error
+
+
+def open_sink(
+    name: str | os.PathLike[str],
+    source: Source,
+    channels: int,
+    *,
+    quality: Quality | None = None,
+    overwrite: bool = False,
+    other_inputs: Sequence[Path] = (),
+) -> Sink:
+    """Opens a video or a pattern of pictures, for pictures made from the frames of `source`."""
+    path = Path(name)
+    with output_errors(path):
+        rules = OverwriteRules([*source.files, *other_inputs], overwrite)
+        if path.suffix.lower() in PICTURE_OUTPUTS:
+            return PictureSink(path, channels, rules, source.frame_count)
+        encoding = choose_encoding(path, channels, quality or Quality(), source.steady_rate)
+        return VideoSink(path, encoding, rules, source)

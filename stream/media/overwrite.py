@@ -1,0 +1,46 @@
+"""Which files an output may replace, and the name that it has until it is whole."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from layerflow.errors import OutputError
+
+
+class OverwriteRules:
+    def __init__(self, inputs: Iterable[Path], overwrite: bool) -> None:
+        self._inputs = {_identity(path) for path in inputs}
+        self._overwrite = overwrite
+
+    def check(self, path: Path) -> None:
+        """Raises unless `path` and its partial name may be written."""
+        for name in (path, partial_path(path)):
+            if name.exists() and _identity(name) in self._inputs:
+                raise OutputError(f"{name} is an input, and would be overwritten: choose another output")
+            if name.exists() and not name.is_file():
+                raise OutputError(f"can't write {name}: it is not a regular file")
+        if not self._overwrite and (path.exists() or path.is_symlink()):
+            raise OutputError(f"{path} already exists: add --overwrite to replace it")
+
+    def start(self, path: Path) -> Path:
+        """Creates the empty partial file for `path`."""
+        self.check(path)
+        partial = partial_path(path)
+        # One left by an earlier run may be a link, and must not be written through.
+        partial.unlink(missing_ok=True)
+        partial.touch(exist_ok=False)
+        return partial
+
+    def finish(self, path: Path) -> None:
+        # Something else may have taken the name meanwhile.
+        self.check(path)
+        partial_path(path).replace(path)
+
+
+def partial_path(path: Path) -> Path:
+    return path.with_suffix(f".partial{path.suffix}")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name of a file, hard and symbolic links included."""
+    status = path.stat()
+    return status.st_dev, status.st_ino

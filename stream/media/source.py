@@ -1,0 +1,108 @@
+"""Sources of frames: a video file, and a sequence of pictures."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import av
+
+from layerflow.errors import InputError
+from layerflow.media.container import has_steady_rate
+from layerflow.media.decoder import Decoder
+from layerflow.media.frame import Frame
+from layerflow.media.upright import Decoded, upright_frames, upright_shape
+
+
+class DamagedInputError(InputError):
+    """An input that was read to its end, but was not whole."""
+
+
+class Source(ABC):
+    """Leaving its `with` block after the last frame raises DamagedInputError if the input was not whole.
+
+    That is later than the damage is known, so that readers can first finish with the frames they hold.
+    """
+
+    sound_file: Path | None = None
+    steady_rate = True
+    shortfall: str | None = None
+
+    def __init__(self, name: str, files: list[Path], fps: Fraction, frame_count: int | None) -> None:
+        self.name = name
+        self.files = files
+        self.fps = fps
+        """The usual rate. Each frame has its own time."""
+        self.frame_count = frame_count
+        """An estimate, where there is one."""
+        decoded = self._decode()
+        first = next(decoded, None)
+        if first is None:
+            raise InputError(f"{name} has no frame that can be decoded")
+        self.shape = upright_shape(first)
+        self._decoded = chain(iter([first]), decoded)
+
+    def frames(self) -> Iterator[Frame]:
+        try:
+            yield from upright_frames(self._decoded, self.shape)
+        except av.FFmpegError as error:
+            raise InputError(f"can't convert the pictures of {self.name}: {error.strerror}") from error
+
+    @abstractmethod
+    def _decode(self) -> Iterator[Decoded]: ...
+
+    def close(self) -> None:
+        self._decoded = chain()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self.close()
+        if error_type is None and self.shortfall:
+            raise DamagedInputError(self.shortfall)
+
+
+class VideoFile(Source):
+    def __init__(self, path: Path) -> None:
+        self.sound_file = path
+        self.steady_rate = has_steady_rate(path)
+        self._decoder = Decoder(path)
+        super().__init__(str(path), [path], self._decoder.fps, self._decoder.estimate_frame_count())
+
+    def _decode(self) -> Iterator[Decoded]:
+        yield from self._decoder
+        self.shortfall = self._decoder.shortfall
+
+    def close(self) -> None:
+        super().close()
+        self._decoder.close()
+
+
+class PictureSequence(Source):
+    def __init__(self, name: str, files: list[Path], fps: Fraction) -> None:
+        super().__init__(name, files, fps, len(files))
+
+    def _decode(self) -> Iterator[Decoded]:
+        # Skipping a picture would shift the numbers of all later masks, so the sequence ends there.
+        for index, path in enumerate(self.files):
+            try:
+                picture = _read_picture(path)
+            except InputError as error:
+                if index == 0:
+                    raise
+                self.shortfall = f"{self.name} is cut short at {index} of {len(self.files)} pictures: {error}"
+                return
+            yield replace(picture, time_s=float(index / self.fps), duration_s=float(1 / self.fps))
+
+
+def _read_picture(path: Path) -> Decoded:
+    with closing(Decoder(path)) as decoder:
+        picture = next(iter(decoder), None)
+    if picture is None:
+        raise InputError(f"{path} can't be decoded")
+    return picture
