@@ -106,7 +106,8 @@ def test_shape_on_screen_is_kept(tmp_path, name):
     source = write_video(tmp_path / "in.mp4", numbered(2), sample_aspect_ratio=Fraction(3, 2))
     with av.open(str(transcode(source, tmp_path / name))) as container:
         stream = container.streams.video[0]
-        assert stream.width * (stream.sample_aspect_ratio or 1) / stream.height == 2
+        codec = stream.codec_context
+        assert codec.width * (stream.sample_aspect_ratio or 1) / codec.height == 2
 
 
 def test_odd_size_is_padded_with_its_edge_for_h264(tmp_path):

@@ -158,6 +158,13 @@ def test_damage_in_the_middle_is_passed_and_reported(tmp_path, name):
     assert frames[-1].time_s == pytest.approx(0.96)
 
 
+def test_transport_stream_cut_between_packets_is_reported(tmp_path):
+    path = write_video(tmp_path / "a.ts", noise(1, 320, 240) * 3 + noise(2, 320, 240)[1:], max_b_frames=0)
+    os.truncate(path, path.stat().st_size - 188 * 20)
+    with pytest.raises(DamagedInputError), open_source(path) as source:
+        assert len(list(source.frames())) == 4
+
+
 def test_whole_file_without_a_duration_is_not_reported(tmp_path):
     assert len(read_frames(write_video(tmp_path / "a.mkv", numbered(9), muxer={"live": "1"}))) == 9
 
@@ -173,11 +180,16 @@ def test_sequences_are_in_natural_order(tmp_path, name):
     assert [frame.time_s for frame in frames] == pytest.approx([0, 0.1, 0.2, 0.3])
 
 
-def test_sequence_ends_at_a_broken_picture(tmp_path):
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_sequence_ends_at_a_broken_picture(tmp_path, suffix):
     for number, picture in enumerate(numbered(4)):
-        write_picture(tmp_path / f"{number}.png", picture)
-    os.truncate(tmp_path / "2.png", 60)
-    with pytest.raises(DamagedInputError, match=r"2 of 4 pictures.*2\.png"), open_source(tmp_path) as source:
+        write_picture(tmp_path / f"{number}.{suffix}", picture)
+    broken = tmp_path / f"2.{suffix}"
+    os.truncate(broken, broken.stat().st_size - 30)
+    with (
+        pytest.raises(DamagedInputError, match=rf"2 of 4 pictures.*2\.{suffix}"),
+        open_source(tmp_path) as source,
+    ):
         assert numbers_of(frame.rgb for frame in source.frames()) == [0, 1]
 
 

@@ -51,7 +51,7 @@ def video_stream(container: InputContainer, path: Path) -> av.VideoStream:
     stream = max(streams, key=lambda s: Disposition.default in s.disposition)
     if stream.codec_context is None or stream.codec_context.name in TEXT_CODECS:
         raise InputError(f"{path} has no video that can be decoded")
-    check_picture_size(stream.width, stream.height)
+    check_picture_size(stream.codec_context.width, stream.codec_context.height)
     use_threads(stream.codec_context)
     return stream
 

@@ -41,7 +41,7 @@ class Decoder:
         damage = DamageLog(self._container, stream)
         frame_s = float(1 / self.fps)
         has_pts = self._container.format.name not in FORMATS_WITHOUT_PTS
-        first_size = stream.width, stream.height
+        first_size = stream.codec_context.width, stream.codec_context.height
         for picture in self._pictures(damage):
             damage.saw_frame(picture)
             stamp = picture.pts if has_pts else picture.dts

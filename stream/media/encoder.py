@@ -12,6 +12,9 @@ from layerflow.media.container import use_threads
 from layerflow.media.encodings import WEBM, Encoding
 from layerflow.media.filters import FilterChain, video_buffer
 
+# Above 4K, the pictures that x264 holds to look ahead take gigabytes.
+FULL_LOOKAHEAD_PIXELS = 4096 * 2304
+
 
 class VideoEncoder:
     """For pictures of the size and kind of `first`."""
@@ -56,6 +59,8 @@ class VideoEncoder:
         else:
             colour.tag_as_bt709(codec)
         use_threads(codec)
+        if encoding.codec == "libx264" and width * height > FULL_LOOKAHEAD_PIXELS:
+            codec.options["x264-params"] = "rc-lookahead=1:sync-lookahead=0:bframes=0"
 
     def write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
         self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from fractions import Fraction
 from math import inf
 from pathlib import Path
 
@@ -13,11 +12,11 @@ from av.stream import Discard
 
 from layerflow.media.container import new_timeline, open_container, seconds
 from layerflow.media.encodings import Container
-from layerflow.media.filters import FilterChain
+from layerflow.media.sound_tracks import CopiedTrack, TranscodedTrack
 
 log = logging.getLogger("layerflow")
-LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
-BITS_PER_CHANNEL_S = 96_000
+# Decoders need a little of what comes before the start. The rest was trimmed away by an edit list.
+LEAD_IN_S = 0.05
 
 
 class Soundtrack:
@@ -26,13 +25,16 @@ class Soundtrack:
     def __init__(self, path: Path, output: OutputContainer, kind: Container) -> None:
         self._input = open_container(path)
         self._output = output
-        self._tracks: dict[int, _Copy | _Transcode] = {}
+        self._tracks: dict[int, CopiedTrack | TranscodedTrack] = {}
         for stream in self._input.streams.audio:
-            if stream.codec_context is None or not (stream.sample_rate and stream.channels):
+            decoder = stream.codec_context
+            if decoder is None or not (decoder.sample_rate and decoder.channels):
                 log.warning("sound track %d of %s can't be read, and is left out", stream.index, path)
                 continue
-            copied = stream.codec_context.codec.canonical_name in kind.copied_sound
-            track = _Copy(stream, output) if copied else _Transcode(stream, output, kind.sound_codec)
+            copied = decoder.codec.canonical_name in kind.copied_sound
+            track = (
+                CopiedTrack(stream, output) if copied else TranscodedTrack(stream, output, kind.sound_codec)
+            )
             track.stream.disposition = stream.disposition
             track.stream.metadata.update(
                 {k: v for k, v in stream.metadata.items() if k in ("language", "title")}
@@ -44,7 +46,8 @@ class Soundtrack:
     def write_until(self, time_s: float) -> None:
         while self._reached_s < time_s and (timed := next(self._packets, None)):
             packet, self._reached_s = timed
-            self._output.mux(self._tracks[packet.stream.index].convert(packet, self._reached_s))
+            if self._reached_s >= -LEAD_IN_S:
+                self._output.mux(self._tracks[packet.stream.index].convert(packet, self._reached_s))
 
     def flush(self) -> None:
         for track in self._tracks.values():
@@ -66,65 +69,3 @@ class Soundtrack:
                 if packet.size and (timeline := timelines.get(packet.stream.index)):
                     stamp_s = None if packet.pts is None else seconds(packet.pts, packet.stream)
                     yield packet, timeline.place(stamp_s, seconds(packet.duration or 0, packet.stream))
-
-
-class _Copy:
-    def __init__(self, source: av.AudioStream, output: OutputContainer) -> None:
-        self.stream = output.add_stream_from_template(source)
-
-    def convert(self, packet: av.Packet, time_s: float) -> list[av.Packet]:
-        packet.pts = packet.dts = round(time_s / float(packet.time_base))
-        packet.stream = self.stream
-        return [packet]
-
-    def flush(self) -> list[av.Packet]:
-        return []
-
-
-class _Transcode:
-    def __init__(self, source: av.AudioStream, output: OutputContainer, codec: str) -> None:
-        rate = (
-            source.sample_rate if source.sample_rate in (av.Codec(codec, "w").audio_rates or ()) else 48_000
-        )
-        stream = output.add_stream(codec, rate, layout=LAYOUTS.get(source.channels, "stereo"))
-        assert isinstance(stream, av.AudioStream)
-        stream.bit_rate = BITS_PER_CHANNEL_S * stream.channels
-        stream.time_base = Fraction(1, rate)
-        self.stream = stream
-        self._resampler: FilterChain[av.AudioFrame] | None = None
-        self._buffer = ""
-
-    def convert(self, packet: av.Packet, time_s: float) -> list[av.Packet]:
-        try:
-            frames = packet.decode()
-        except av.FFmpegError:
-            return []  # The resampler fills the hole with silence.
-        packets, packet_s = [], time_s
-        for frame in frames:
-            packets += self._adapt_to(frame)
-            if frame.pts is not None and packet.pts is not None:
-                # The decoder may have trimmed the start of the packet.
-                time_s = packet_s + seconds(frame.pts - packet.pts, packet.stream)
-            frame.pts = round(time_s * frame.sample_rate)
-            time_s += frame.samples / frame.sample_rate
-            packets += self._encode(frame)
-        return packets
-
-    def flush(self) -> list[av.Packet]:
-        return self._encode(None) + self.stream.encode(None)
-
-    def _adapt_to(self, frame: av.AudioFrame) -> list[av.Packet]:
-        """Broadcasts change their channels from one programme to the next."""
-        rate, stream = frame.sample_rate, self.stream
-        buffer = f"abuffer=1/{rate}:{rate}:{frame.format.name}:{frame.layout.name}"
-        if buffer == self._buffer:
-            return []
-        rest = self._encode(None)
-        wanted = f"aformat={stream.format.name}:{stream.sample_rate}:{stream.layout.name}"
-        self._resampler = FilterChain([buffer, "aresample=async=1", wanted, "abuffersink"])
-        self._buffer = buffer
-        return rest
-
-    def _encode(self, frame: av.AudioFrame | None) -> list[av.Packet]:
-        frames = self._resampler.process(frame) if self._resampler else ()
-        return [packet for resampled in frames for packet in self.stream.encode(resampled)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -102,7 +102,8 @@ class PictureSequence(Source):
 
 def _read_picture(path: Path) -> Decoded:
     with closing(Decoder(path)) as decoder:
-        picture = next(iter(decoder), None)
-    if picture is None:
-        raise InputError(f"{path} can't be decoded")
-    return picture
+        # Asking for a second frame reads a still picture to its end, where damage is reported.
+        pictures = list(islice(decoder, 2))
+    if decoder.shortfall or not pictures:
+        raise InputError(f"{path} is damaged")
+    return pictures[0]

@@ -32,7 +32,8 @@ def mapping_filters(transfer: int, primaries: int) -> list[str]:
     light = f"pow({SIGNAL},{DISPLAY_GAMMA})"
     if transfer in NITS:
         excess = f"max(ld(0)-{KNEE},0)"
-        light = f"st(0,{NITS[transfer]}/{REFERENCE_WHITE_NITS});min(ld(0),{KNEE})+{excess}/(1+{excess}/{1 - KNEE})"
+        squeezed = f"min(ld(0),{KNEE})+{excess}/(1+{excess}/{1 - KNEE})"
+        light = f"st(0,{NITS[transfer]}/{REFERENCE_WHITE_NITS});{squeezed}"
     weights = zip(product("rgb", repeat=2), TO_BT709.get(primaries, (1, 0, 0, 0, 1, 0, 0, 0, 1)), strict=True)
     return [
         _table(light),
