@@ -1,1 +1,1 @@
-"""Source, segmenter, effect and sink, joined by bounded queues."""
+"""Joins a source, the model, an effect and a sink."""
