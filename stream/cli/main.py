@@ -1,0 +1,59 @@
+"""The `layerflow` command. Nothing here imports a heavy library, so that `--help` answers at once."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
+
+from layerflow.cli import run
+from layerflow.cli.signals import Interrupted, interrupts_as_exceptions
+from layerflow.errors import LayerflowError
+
+# Each has `add_parser(subparsers)`, which sets the default `command` to a function of the parsed arguments.
+# That function returns the exit status.
+COMMANDS = (run,)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="layerflow", description="Separates what moves from what does not in video.")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in COMMANDS:
+        module.add_parser(subparsers)
+    arguments = parser.parse_args(argv)
+    with _log_to_stderr(), interrupts_as_exceptions():
+        try:
+            return arguments.command(arguments)
+        except LayerflowError as error:
+            _report(str(error), error)
+            return 1
+        except MemoryError as error:
+            _report("out of memory", error)
+            return 1
+        except Interrupted as error:
+            _report("interrupted" if error.signal == signal.SIGINT else "terminated", error)
+            return 128 + error.signal
+
+
+def _report(message: str, error: BaseException) -> None:
+    print("layerflow:", "; ".join([message, *getattr(error, "__notes__", [])]), file=sys.stderr)
+
+
+@contextmanager
+def _log_to_stderr() -> Iterator[None]:
+    log = logging.getLogger("layerflow")
+    handler, level = logging.StreamHandler(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
