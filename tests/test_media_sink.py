@@ -20,6 +20,7 @@ from media_files import (
 )
 
 from layerflow.errors import OutputError
+from layerflow.media import open_sink, open_source
 from layerflow.media.encodings import Quality
 
 
@@ -61,6 +62,14 @@ def test_variable_rate_keeps_every_time(tmp_path, name):
     assert [frame.time_s * 1000 for frame in frames] == pytest.approx(times_ms)
     assert numbers_of(frame.rgb for frame in frames) == list(range(8))
     with av.open(str(path)) as container:
+        assert container.duration == 1_540_000
+
+
+def test_last_frame_is_held_for_its_duration(tmp_path, clip):
+    with open_source(clip) as source, open_sink(tmp_path / "a.mp4", source, 3) as sink:
+        sink.write(flat(GREEN), 0, 0.04)
+        sink.write(flat(GREEN), 0.04, 1.5)
+    with av.open(str(sink.path)) as container:
         assert container.duration == 1_540_000
 
 

@@ -10,6 +10,7 @@ import av
 
 from layerflow.media.container import is_spliceable, new_timeline, open_container, seconds, video_stream
 from layerflow.media.damage import DamageLog
+from layerflow.media.timeline import SMALLEST_STEP_S
 from layerflow.media.upright import Decoded
 from layerflow.options import DEFAULT_FPS
 
@@ -45,7 +46,9 @@ class Decoder:
         for picture in self._pictures(damage):
             damage.saw_frame(picture)
             stamp = picture.pts if has_pts else picture.dts
-            duration_s = seconds(max(picture.duration, 0), stream) or frame_s
+            duration_s = seconds(picture.duration, stream)
+            if duration_s <= SMALLEST_STEP_S:  # Unknown, or the one tick that stands in for that.
+                duration_s = frame_s
             time_s = timeline.place(None if stamp is None else seconds(stamp, stream), duration_s)
             # The container's pixel aspect overrules the codec's, but describes only the first size.
             described = stream if (picture.width, picture.height) == first_size else stream.codec_context

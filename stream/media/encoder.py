@@ -29,6 +29,7 @@ class VideoEncoder:
         assert isinstance(stream, av.VideoStream)
         self._stream = stream
         self._last_pts = -1
+        self._durations: dict[int | None, int] = {}
 
         height, width = first.shape[:2]
         stretching = []
@@ -67,11 +68,17 @@ class VideoEncoder:
         for frame in self._filters.process(_wrap(picture)):
             frame.time_base = self._time_base
             frame.pts = self._last_pts
-            frame.duration = round(duration_s / self._time_base)
-            self._output.mux(self._stream.encode(frame))
+            self._durations[frame.pts] = round(duration_s / self._time_base)
+            self._encode(frame)
 
     def flush(self) -> None:
-        self._output.mux(self._stream.encode(None))
+        self._encode(None)
+
+    def _encode(self, frame: av.VideoFrame | None) -> None:
+        for packet in self._stream.encode(frame):
+            # Encoders drop durations, and a last frame that is held would end early.
+            packet.duration = self._durations.pop(packet.pts, 0)
+            self._output.mux(packet)
 
 
 def _wrap(picture: np.ndarray) -> av.VideoFrame:
