@@ -4,3 +4,4 @@ PRESETS = ("fast", "balanced", "best")
 DEVICES = ("auto", "cpu", "cuda")
 EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "flow", "debug")
 DEFAULT_FPS = 25.0
+DEFAULT_REST_S = 300.0

@@ -1,1 +1,37 @@
 """Pictures made from results."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from layerflow.effects.blur import blur_ground
+from layerflow.effects.debug import debug_sheet
+from layerflow.effects.replace import Background, Replace
+from layerflow.effects.simple import alpha, flow_colours, mask, overlay
+from layerflow.errors import InputError
+from layerflow.kernels.language import Array
+from layerflow.model.result import Result, Snapshot
+from layerflow.options import EFFECTS
+
+
+@dataclass(frozen=True)
+class Effect:
+    draw: Callable[[Snapshot], Array]
+    channels: int = 3
+
+    def __call__(self, result: Result) -> Array:
+        return result.snapshot.deliver(self.draw(result.snapshot))
+
+
+def make_effect(name: str, background: Background | None = None) -> Effect:
+    effects = {
+        "overlay": Effect(overlay),
+        "mask": Effect(mask, channels=1),
+        "blur": Effect(blur_ground),
+        "replace": Effect(Replace(background)),
+        "alpha": Effect(alpha, channels=4),
+        "flow": Effect(flow_colours),
+        "debug": Effect(debug_sheet),
+    }
+    if name not in effects:
+        raise InputError(f"there is no effect {name!r}: choose from {', '.join(EFFECTS)}")
+    return effects[name]

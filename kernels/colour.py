@@ -1,0 +1,80 @@
+"""From a full-size RGB frame to the small YUV picture that the model works on.
+
+Frames are passed to kernels as rows of interleaved bytes, so that the stride of 3 is a constant.
+"""
+
+import numpy as np
+
+from layerflow.kernels.language import Array, Bytes, Index, Kernel, Planes, byte, inline
+from layerflow.kernels.maths import clamp, mix
+from layerflow.kernels.planes import rescaled
+from layerflow.kernels.program import Ops, Shape
+
+
+def as_rows(picture: Array) -> Array:
+    return picture.reshape(picture.shape[0], -1)
+
+
+@inline
+def to_yuv(red: float, green: float, blue: float) -> tuple[float, float, float]:
+    """Luma from 0 to 255, and chroma within +-128."""
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    return luma, 0.564 * (blue - luma), 0.713 * (red - luma)
+
+
+@inline
+def rgb_at(rows: Bytes, y: int, x: int) -> tuple[float, float, float]:
+    return float(rows[y, 3 * x]), float(rows[y, 3 * x + 1]), float(rows[y, 3 * x + 2])
+
+
+@inline
+def _block_mean(rows: Bytes, y: int, i: int) -> int:
+    return byte(
+        (int(rows[y, i]) + int(rows[y, i + 3]) + int(rows[y + 1, i]) + int(rows[y + 1, i + 3]) + 2) >> 2
+    )
+
+
+@Kernel
+def _halve_rgb(y: Index, x: Index, out: Bytes, rows: Bytes) -> None:
+    for channel in range(3):
+        out[y, 3 * x + channel] = _block_mean(rows, 2 * y, 6 * x + channel)
+
+
+@Kernel
+def _resample_rows(y: Index, x: Index, out: Planes, rows: Bytes, ratio: float) -> None:
+    row = clamp(rescaled(y, ratio), 0.0, float(rows.shape[0] - 1))
+    top = int(row)
+    share = row - float(top)
+    red, green, blue = rgb_at(rows, top, x)
+    red_below, green_below, blue_below = rgb_at(rows, min(top + 1, rows.shape[0] - 1), x)
+    luma, u, v = to_yuv(
+        mix(red, red_below, share), mix(green, green_below, share), mix(blue, blue_below, share)
+    )
+    out[0, y, x] = luma
+    out[1, y, x] = u
+    out[2, y, x] = v
+
+
+@Kernel
+def _resample_columns(z: Index, y: Index, x: Index, out: Planes, planes: Planes, ratio: float) -> None:
+    column = clamp(rescaled(x, ratio), 0.0, float(planes.shape[2] - 1))
+    left = int(column)
+    right = min(left + 1, planes.shape[2] - 1)
+    out[z, y, x] = mix(planes[z, y, left], planes[z, y, right], column - float(left))
+
+
+def shrink_to_yuv(ops: Ops, frame: Array, shape: Shape) -> Array:
+    """Planes of Y, U and V at `shape`. Halving first keeps the bilinear step from aliasing."""
+    rows, (height, width) = as_rows(frame), frame.shape[:2]
+    ratio_y, ratio_x = height / shape[0], width / shape[1]
+    while min(ratio_y, ratio_x) > 1.75:
+        height, width, ratio_y, ratio_x = height // 2, width // 2, ratio_y / 2, ratio_x / 2
+        rows, larger = ops.empty((height, 3 * width), np.uint8), rows
+        ops.run(_halve_rgb, (height, width), rows, larger)
+    planes = ops.empty((3, shape[0], width))
+    ops.run(_resample_rows, planes.shape[1:], planes, rows, ratio_y)
+    if width == shape[1] and ratio_x == 1:
+        return planes
+    picture = ops.empty((3, *shape))
+    ops.run(_resample_columns, picture.shape, picture, planes, ratio_x)
+    return picture

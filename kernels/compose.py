@@ -1,0 +1,98 @@
+"""Full-size pictures made from a frame and its matte."""
+
+import numpy as np
+
+from layerflow.kernels.colour import as_rows, rgb_at
+from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, byte, inline
+from layerflow.kernels.maths import clamp, length, mix
+from layerflow.kernels.planes import rescaled
+from layerflow.kernels.program import Ops
+
+
+@inline
+def put_rgb(out: Bytes, y: int, x: int, red: float, green: float, blue: float) -> None:
+    out[y, 3 * x] = byte(int(clamp(red, 0.0, 255.0) + 0.5))
+    out[y, 3 * x + 1] = byte(int(clamp(green, 0.0, 255.0) + 0.5))
+    out[y, 3 * x + 2] = byte(int(clamp(blue, 0.0, 255.0) + 0.5))
+
+
+@inline
+def _put_mixed(
+    out: Bytes, frame: Bytes, y: int, x: int, red: float, green: float, blue: float, share: float
+) -> None:
+    own_red, own_green, own_blue = rgb_at(frame, y, x)
+    put_rgb(out, y, x, mix(own_red, red, share), mix(own_green, green, share), mix(own_blue, blue, share))
+
+
+@Kernel
+def _tint(
+    y: Index, x: Index, out: Bytes, frame: Bytes, matte: Bytes, red: float, green: float, blue: float
+) -> None:
+    _put_mixed(out, frame, y, x, red, green, blue, 0.5 * float(matte[y, x]) / 255.0)
+
+
+def tint(ops: Ops, frame: Array, matte: Array, colour: tuple[int, int, int]) -> Array:
+    out = ops.empty(frame.shape, np.uint8)
+    ops.run(_tint, matte.shape, as_rows(out), as_rows(frame), matte, *colour)
+    return out
+
+
+@Kernel
+def _over_picture(y: Index, x: Index, out: Bytes, frame: Bytes, matte: Bytes, ground: Bytes) -> None:
+    red, green, blue = rgb_at(ground, y, x)
+    _put_mixed(out, frame, y, x, red, green, blue, 1.0 - float(matte[y, x]) / 255.0)
+
+
+def over_picture(ops: Ops, frame: Array, matte: Array, ground: Array) -> Array:
+    out = ops.empty(frame.shape, np.uint8)
+    ops.run(_over_picture, matte.shape, as_rows(out), as_rows(frame), matte, as_rows(ground))
+    return out
+
+
+@Kernel
+def _over_strips(y: Index, x: Index, out: Bytes, frame: Bytes, matte: Bytes, strips: Planes) -> None:
+    row = clamp(rescaled(y, float(strips.shape[1]) / float(matte.shape[0])), 0.0, float(strips.shape[1] - 1))
+    top = min(int(row), strips.shape[1] - 2)
+    luma = mix(strips[0, top, x], strips[0, top + 1, x], row - float(top))
+    u = mix(strips[1, top, x], strips[1, top + 1, x], row - float(top))
+    v = mix(strips[2, top, x], strips[2, top + 1, x], row - float(top))
+    share = 1.0 - float(matte[y, x]) / 255.0
+    _put_mixed(out, frame, y, x, luma + 1.403 * v, luma - 0.344 * u - 0.714 * v, luma + 1.773 * u, share)
+
+
+def over_strips(ops: Ops, frame: Array, matte: Array, strips: Array) -> Array:
+    """Over a YUV ground that has the frame's width and fewer rows."""
+    out = ops.empty(frame.shape, np.uint8)
+    ops.run(_over_strips, matte.shape, as_rows(out), as_rows(frame), matte, strips)
+    return out
+
+
+@Kernel
+def _cut_out(y: Index, x: Index, out: Bytes, frame: Bytes, matte: Bytes) -> None:
+    for channel in range(3):
+        out[y, 4 * x + channel] = byte(frame[y, 3 * x + channel] * min(matte[y, x], 1))
+    out[y, 4 * x + 3] = matte[y, x]
+
+
+def cut_out(ops: Ops, frame: Array, matte: Array) -> Array:
+    """Straight RGBA, black where it is transparent, so that the ground can't be recovered."""
+    out = ops.empty((*matte.shape, 4), np.uint8)
+    ops.run(_cut_out, matte.shape, as_rows(out), as_rows(frame), matte)
+    return out
+
+
+@Kernel
+def _paint_flow(y: Index, x: Index, out: Bytes, flow: Plane, half_speed: float) -> None:
+    speed = length(flow[y, 2 * x], flow[y, 2 * x + 1])
+    gain = 170.0 / (speed + half_speed)
+    u = gain * flow[y, 2 * x]
+    v = gain * flow[y, 2 * x + 1]
+    grey = 255.0 - gain * speed * 0.75
+    put_rgb(out, y, x, grey + u, grey - 0.5 * u + 0.866 * v, grey - 0.5 * u - 0.866 * v)
+
+
+def paint_flow(ops: Ops, flow: Array, half_speed: float) -> Array:
+    """Hue for direction, and white for rest. `half_speed` pixels give half the full saturation."""
+    out = ops.empty((*flow.shape[:2], 3), np.uint8)
+    ops.run(_paint_flow, flow.shape[:2], as_rows(out), as_rows(flow), half_speed)
+    return out

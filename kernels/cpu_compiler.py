@@ -1,0 +1,156 @@
+"""Turns a kernel into numba loops that LLVM can vectorise."""
+
+import ast
+import hashlib
+import inspect
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import takewhile
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.compiler import Compiler
+
+from layerflow.kernels.language import Kernel, Layout, globals_read
+
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_BUILTINS = {"float": np.float32, "int": np.int32, "_unsigned": np.uintp}
+_lock = threading.Lock()
+
+
+class _Narrow(ast.NodeTransformer):
+    """Keeps floats 32-bit, and spares each index numba's test for a negative value."""
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return _call("float", node) if isinstance(node.value, float) else node
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        if isinstance(node.value, ast.Name):
+            indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            node.slice = ast.Tuple([_call("_unsigned", index) for index in indices], ast.Load())
+        return node
+
+
+class _ReturnToContinue(ast.NodeTransformer):
+    def visit_Return(self, node: ast.Return) -> ast.stmt:
+        return ast.copy_location(ast.Continue(), node)
+
+
+class _NoAliasCompiler(Compiler):
+    """Tells LLVM that arrays don't overlap. Without this, no loop that gathers is vectorised."""
+
+    def define_pipelines(self) -> Any:
+        _announce_compiling()
+        self.state.flags.noalias = True
+        return super().define_pipelines()
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("layerflow").info("compiling kernels; this happens once and takes about a minute")
+
+
+def _call(name: str, argument: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.Name(name, ast.Load()), [argument], []), argument)
+
+
+@cache
+def _source_lines(path: str) -> list[str]:
+    return Path(path).read_text(encoding="utf-8").splitlines(keepends=True)
+
+
+@cache
+def _source(function: FunctionType) -> str:
+    code = function.__code__
+    last_line = max(end for _, end, _, _ in code.co_positions() if end is not None)
+    return "".join(_source_lines(code.co_filename)[code.co_firstlineno - 1 : last_line])
+
+
+@cache
+def _fingerprint(function: FunctionType) -> str:
+    """Covers all that the machine code depends on: numba's own key misses helpers in other files."""
+    parts = [_source(function), *_source_lines(__file__)]
+    for _, value in globals_read(function):
+        parts.append(_fingerprint(value) if hasattr(value, "is_inline") else repr(value))
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef:
+    (definition,) = ast.parse(_source(function)).body
+    assert isinstance(definition, ast.FunctionDef)
+    definition.decorator_list, definition.returns = [], None
+    if ast.get_docstring(definition):
+        del definition.body[0]
+    for parameter in definition.args.args:
+        parameter.annotation = None
+    return _Narrow().visit(definition)
+
+
+def _define(definition: ast.FunctionDef, original: FunctionType) -> FunctionType:
+    scope: dict[str, Any] = {"__name__": original.__module__, **_BUILTINS}
+    for name, value in globals_read(original):
+        if hasattr(value, "is_inline"):
+            value = _compile_inline(value)
+        scope[name] = np.float32(value) if isinstance(value, float) else value
+    module = ast.fix_missing_locations(ast.Module([definition], []))
+    ast.increment_lineno(module, original.__code__.co_firstlineno - 1)
+    exec(compile(module, inspect.getfile(original), "exec"), scope)
+    return scope[definition.name]
+
+
+@cache
+def _compile_inline(function: FunctionType) -> Any:
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(
+        _define(_definition(function), function)
+    )
+
+
+def _numba_type(layout: Layout) -> Any:
+    scalar = numba.from_dtype(np.dtype(layout.dtype))
+    return numba.types.Array(scalar, layout.ndim, "C") if layout.ndim else scalar
+
+
+def _skips_whole_loop(statement: ast.stmt, index: str) -> bool:
+    """Whether this is an early exit that does not depend on `index`, and so can stand before its loop."""
+    names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    return (
+        isinstance(statement, ast.If) and isinstance(statement.body[0], ast.Continue) and index not in names
+    )
+
+
+def grid_loops(kernel: Kernel) -> FunctionType:
+    """The kernel's body inside loops over its grid, as a function of the grid's sizes and the arguments."""
+    definition = _ReturnToContinue().visit(_definition(kernel.body))
+    for parameter in reversed(definition.args.args[: len(kernel.indices)]):
+        (loop,) = ast.parse(f"for {parameter.arg} in range(_{parameter.arg}_count): pass").body
+        assert isinstance(loop, ast.For)
+        guards = list(takewhile(partial(_skips_whole_loop, index=parameter.arg), definition.body))
+        guards = guards if parameter is not definition.args.args[0] else []
+        loop.body, definition.body = definition.body[len(guards) :], [*guards, loop]
+        parameter.arg = f"_{parameter.arg}_count"
+    definition.name = f"{kernel.name}_{_fingerprint(kernel.body)}"
+    return _define(definition, kernel.body)
+
+
+def compile_loops(kernel: Kernel, cached: bool = True) -> Any:
+    signature = (numba.intp,) * len(kernel.indices) + tuple(map(_numba_type, kernel.parameters.values()))
+    jit = numba.njit([signature], cache=cached, nogil=True, pipeline_class=_NoAliasCompiler, **_OPTIONS)
+    return jit(grid_loops(kernel))
+
+
+@cache
+def entry_point(kernel: Kernel) -> Callable[..., None]:
+    """The compiled loops, called without numba's dispatch: `Kernel.check` has settled the types."""
+    with _lock:
+        dispatcher = compile_loops(kernel)
+    _dispatchers.append(dispatcher)
+    return dispatcher.get_overload(dispatcher.signatures[0])
+
+
+_dispatchers: list[Any] = []  # an entry point's machine code lives only as long as its dispatcher

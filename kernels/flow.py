@@ -1,0 +1,73 @@
+"""Optical flow on a pyramid, warm-started from the previous frame's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.matching import Pair, Proposal, fuse, refine
+from layerflow.kernels.planes import blur, copy, enlarge, halve, stays_in_view
+from layerflow.kernels.program import Ops
+
+_SMALLEST_SIDE = 6
+_SURROUND_SIGMA = 2.0
+_ANTIALIAS_SIGMA = 0.6
+_SMOOTHNESS = 0.16
+_WINDOW_SIGMA = 1.0
+_NEIGHBOUR_TOLL = 0.19
+_GUESS_TOLL = 0.5
+_NEIGHBOUR_REACH = 3
+_RELAX_STEPS = 8
+_FINE_SHIFT = 1
+
+
+@Kernel
+def _sharpen(y: Index, x: Index, detail: Plane, plane: Plane, surround: Plane) -> None:
+    detail[y, x] = plane[y, x] - surround[y, x]
+
+
+def build_pyramid(ops: Ops, luma: Array) -> list[Pair]:
+    """Finest first. The local brightness is taken out, so that shading and exposure matter little."""
+    pyramid = []
+    while True:
+        detail = ops.empty(luma.shape)
+        ops.run(_sharpen, luma.shape, detail, luma, blur(ops, luma, _SURROUND_SIGMA))
+        pyramid.append(Pair(detail, ops.zeros(luma.shape)))
+        if min(luma.shape) < 2 * _SMALLEST_SIDE:
+            return pyramid
+        luma = halve(ops, blur(ops, luma, _ANTIALIAS_SIGMA))
+
+
+def remember_pyramid(ops: Ops, pyramid: list[Pair]) -> None:
+    """Makes the current picture the previous one."""
+    for pair in pyramid:
+        copy(ops, pair.previous, pair.current)
+
+
+@Kernel
+def _mark_in_view(y: Index, x: Index, support: Plane, flow: Planes) -> None:
+    support[y, x] = 1.0 if stays_in_view(flow, y, x) else 0.0
+
+
+def pyramid_flow(ops: Ops, pyramid: list[Pair], guesses: list[Array], rounds: int = 1) -> Array:
+    """The flow at the finest level. `guesses` are flows of that size to try, such as the previous frame's."""
+    guesses_by_level = [guesses]
+    for _ in pyramid[1:]:
+        guesses_by_level.append([halve(ops, guess, 0.5) for guess in guesses_by_level[-1]])
+    flow = ops.zeros((2, *pyramid[-1].current.shape))
+    for level in reversed(range(len(pyramid))):
+        pair, shape = pyramid[level], pyramid[level].current.shape
+        if flow.shape[1:] != shape:
+            flow = enlarge(ops, flow, shape, 2.0)
+        in_view = ops.empty(shape)
+        ops.run(_mark_in_view, shape, in_view, flow)
+        proposals = [Proposal(flow)]
+        r = _NEIGHBOUR_REACH
+        if level < 3 and (level or _FINE_SHIFT):
+            proposals += [Proposal(flow, _NEIGHBOUR_TOLL, s) for s in ((0, r), (0, -r), (r, 0), (-r, 0))]
+        if level:
+            proposals += [Proposal(guess, _GUESS_TOLL) for guess in guesses_by_level[level]]
+        flow = fuse(ops, pair, in_view, proposals)
+        for _ in range(rounds * (2 if level else 1)):
+            flow = refine(ops, pair, in_view, flow, flow, _SMOOTHNESS, 0.001, _RELAX_STEPS, _WINDOW_SIGMA)
+    return flow

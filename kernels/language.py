@@ -1,0 +1,95 @@
+"""The small subset of Python in which kernels are written once, for numba and for cupyx.jit.
+
+A kernel is a function of one grid point: its `Index` parameters come first, then arrays and scalars.
+Inside it `float` and every float literal are 32-bit, and an integer needs `float()` before it meets a
+float. Indices are never negative, comparisons are not chained, and `return` stays outside loops.
+Grid points run in any order, so none reads what another writes, and they share a sum only through
+`add_at`. An array that a kernel writes overlaps none of its other arrays.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from types import FunctionType
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+
+Array: TypeAlias = Any  # a contiguous array of the device in use: numpy's or CuPy's
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The type of a parameter. A scalar has no dimensions."""
+
+    dtype: type[np.generic]
+    ndim: int
+
+
+Index: TypeAlias = Annotated[int, "grid"]
+Values: TypeAlias = Annotated[Any, Layout(np.float32, 1)]
+Plane: TypeAlias = Annotated[Any, Layout(np.float32, 2)]
+Planes: TypeAlias = Annotated[Any, Layout(np.float32, 3)]
+Ints: TypeAlias = Annotated[Any, Layout(np.int32, 1)]
+IntPlane: TypeAlias = Annotated[Any, Layout(np.int32, 2)]
+IntPlanes: TypeAlias = Annotated[Any, Layout(np.int32, 3)]
+Bytes: TypeAlias = Annotated[Any, Layout(np.uint8, 2)]
+
+_SCALARS = {int: Layout(np.int32, 0), float: Layout(np.float32, 0)}
+byte: Callable[[float], int] = np.uint8  # type: ignore[assignment]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def inline(function: Function) -> Function:
+    """Marks a function that kernels may call."""
+    function.is_inline = True  # type: ignore[attr-defined]
+    return function
+
+
+@inline
+def add_at(sums: Ints, index: int, amount: int) -> int:
+    """Adds, and returns the sum before. Atomic on a GPU; integers add up alike in any order."""
+    before = sums[index]
+    sums[index] = before + amount
+    return before
+
+
+def globals_read(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """The constants and functions of its module that a kernel or inline function names."""
+    scope = function.__globals__
+    return ((name, scope[name]) for name in function.__code__.co_names if name in scope)
+
+
+class Kernel:
+    """Decorates a function of one grid point. A device's `run` applies it to a whole grid."""
+
+    def __init__(self, body: Any) -> None:
+        self.body: FunctionType = body
+        self.name: str = body.__name__
+
+    @cached_property
+    def indices(self) -> list[str]:
+        return [name for name, kind in inspect.get_annotations(self.body).items() if kind is Index]
+
+    @cached_property
+    def parameters(self) -> dict[str, Layout]:
+        return {
+            name: _SCALARS.get(kind) or kind.__metadata__[0]
+            for name, kind in inspect.get_annotations(self.body).items()
+            if kind is not Index and name != "return"
+        }
+
+    def check(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The arguments as the compiled kernel takes them. Neither back end checks them itself."""
+        if len(grid) != len(self.indices):
+            raise TypeError(f"{self.name} runs over {self.indices}, not over a grid of {grid}")
+        checked = []
+        for (name, layout), value in zip(self.parameters.items(), arguments, strict=True):
+            if layout.ndim == 0:
+                value = layout.dtype(value)
+            elif (value.dtype, value.ndim, value.flags.c_contiguous) != (layout.dtype, layout.ndim, True):
+                raise TypeError(f"{self.name}: {name} is {value.dtype}{value.shape}, not a dense {layout}")
+            checked.append(value)
+        return tuple(checked)

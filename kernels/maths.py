@@ -1,0 +1,54 @@
+"""Scalar functions for kernels. They avoid exp and log, which numba does not vectorise."""
+
+from math import sqrt
+
+from layerflow.kernels.language import inline
+
+
+@inline
+def clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+@inline
+def clamp_index(index: int, size: int) -> int:
+    return min(max(index, 0), size - 1)
+
+
+@inline
+def within(index: int, size: int) -> bool:
+    return (int(index) >= int(0)) & (int(index) < int(size))  # noqa: RUF046 - 32-bit lanes are twice as many
+
+
+@inline
+def mix(first: float, second: float, share: float) -> float:
+    return first + share * (second - first)
+
+
+@inline
+def ramp(value: float, start: float, end: float) -> float:
+    """0 up to `start`, 1 from `end` on."""
+    return clamp((value - start) / (end - start), 0.0, 1.0)
+
+
+@inline
+def length(u: float, v: float) -> float:
+    return sqrt(u * u + v * v)
+
+
+@inline
+def sigmoid(logit: float) -> float:
+    """Within 2e-4, by a Pade approximant of tanh."""
+    half = clamp(0.5 * logit, -4.97, 4.97)
+    square = half * half
+    above = 135135.0 + square * (17325.0 + square * (378.0 + square))
+    below = 135135.0 + square * (62370.0 + square * (3150.0 + square * 28.0))
+    return clamp(0.5 + 0.5 * half * above / below, 0.0, 1.0)
+
+
+@inline
+def log_ratio(above: float, below: float) -> float:
+    """log(above / below) near 1, levelling off softly at +-4."""
+    a = sqrt(above)
+    b = sqrt(below)
+    return 4.0 * (a - b) / (a + b + 1e-12)

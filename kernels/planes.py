@@ -1,0 +1,219 @@
+"""Basic operations on stacks of float planes: copy, blur, halve, enlarge and median."""
+
+import numpy as np
+
+from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.maths import clamp, clamp_index, mix, within
+from layerflow.kernels.program import Ops, Shape
+
+BLUR_RADIUS = 4
+
+
+def as_stack(planes: Array) -> Array:
+    return planes.reshape(-1, *planes.shape[-2:])
+
+
+@inline
+def step_x(planes: Planes, z: int, y: int, x: int, dx: int) -> float:
+    """A neighbour in the row minus the pixel; 0 past the edge. Clamping x instead would cost a gather."""
+    return planes[z, y, x + dx] - planes[z, y, x] if within(x + dx, planes.shape[2]) else 0.0
+
+
+@inline
+def step_y(planes: Planes, z: int, y: int, x: int, dy: int) -> float:
+    return planes[z, y + dy if within(y + dy, planes.shape[1]) else y, x] - planes[z, y, x]
+
+
+@inline
+def or_zero(plane: Plane, y: int, x: int) -> float:
+    """The pixel, with the row clamped, and 0 past either end of the row."""
+    return plane[clamp_index(y, plane.shape[0]), x] if within(x, plane.shape[1]) else 0.0
+
+
+@inline
+def sample(plane: Plane, y: float, x: float) -> float:
+    """A bilinear lookup in a plane of 2x2 pixels or more. Positions past the edge read the edge."""
+    row = clamp(y, 0.0, float(plane.shape[0] - 1))
+    column = clamp(x, 0.0, float(plane.shape[1] - 1))
+    top = int(min(row, float(plane.shape[0] - 2)))
+    left = int(min(column, float(plane.shape[1] - 2)))
+    # One 32-bit offset from the plane's start serves all four gathers.
+    offset = int(top * plane.shape[1] + left)
+    across = column - float(left)
+    upper = mix(plane[0, offset], plane[0, offset + 1], across)
+    return mix(upper, mix(plane[1, offset], plane[1, offset + 1], across), row - float(top))
+
+
+@inline
+def sample_along(plane: Plane, flow: Planes, y: int, x: int) -> float:
+    return sample(plane, float(y) + flow[1, y, x], float(x) + flow[0, y, x])
+
+
+@inline
+def stays_in_view(flow: Planes, y: int, x: int) -> bool:
+    row = float(y) + flow[1, y, x] + 0.5
+    column = float(x) + flow[0, y, x] + 0.5
+    return (row > 0.0) & (column > 0.0) & (row < float(flow.shape[1])) & (column < float(flow.shape[2]))
+
+
+@inline
+def rescaled(index: int, ratio: float) -> float:
+    """Where a pixel's centre lies on a grid with `ratio` times as many pixels."""
+    return (float(index) + 0.5) * ratio - 0.5
+
+
+@Kernel
+def _copy(i: Index, target: Ints, source: Ints) -> None:
+    target[i] = source[i]
+
+
+@Kernel
+def _fill(i: Index, target: Ints, word: int) -> None:
+    target[i] = word
+
+
+@Kernel
+def _add(i: Index, total: Values, first: Values, second: Values) -> None:
+    total[i] = first[i] + second[i]
+
+
+def _words(array: Array) -> Array:
+    return array.reshape(-1).view(np.int32)
+
+
+def copy(ops: Ops, target: Array, source: Array) -> None:
+    ops.run(_copy, _words(target).shape, _words(target), _words(source))
+
+
+def fill(ops: Ops, target: Array, value: float) -> None:
+    ops.run(_fill, _words(target).shape, _words(target), np.array(value, target.dtype).view(np.int32)[()])
+
+
+def clear(ops: Ops, target: Array) -> None:
+    fill(ops, target, 0)
+
+
+def add_up(ops: Ops, planes: list[Array]) -> Array:
+    """The sum, at the size of the largest."""
+    total, *others = sorted(planes, key=lambda plane: plane.size)
+    for plane in others:
+        partial, total = enlarge(ops, total, plane.shape), ops.empty(plane.shape)
+        ops.run(_add, (plane.size,), total.reshape(-1), partial.reshape(-1), plane.reshape(-1))
+    return total
+
+
+@Kernel
+def _blur_rows(z: Index, y: Index, x: Index, out: Planes, planes: Planes, taps: Values) -> None:
+    total = planes[z, y, x]
+    for d in range(1, BLUR_RADIUS + 1):
+        total += taps[d] * (step_x(planes, z, y, x, -d) + step_x(planes, z, y, x, d))
+    out[z, y, x] = total
+
+
+@Kernel
+def _blur_columns(z: Index, y: Index, x: Index, out: Planes, planes: Planes, taps: Values) -> None:
+    total = planes[z, y, x]
+    for d in range(1, BLUR_RADIUS + 1):
+        total += taps[d] * (step_y(planes, z, y, x, -d) + step_y(planes, z, y, x, d))
+    out[z, y, x] = total
+
+
+def gaussian_taps(sigma: float) -> np.ndarray:
+    """The centre and one side of a Gaussian that sums to 1."""
+    taps = np.exp(-0.5 * (np.arange(BLUR_RADIUS + 1) / sigma) ** 2)
+    return (taps / (2 * taps.sum() - taps[0])).astype(np.float32)
+
+
+def blur(ops: Ops, planes: Array, sigma: float) -> Array:
+    """A Gaussian blur. Weight that falls outside stays on the pixel, which keeps the operator symmetric."""
+    stack, taps = as_stack(planes), ops.upload(gaussian_taps(sigma))
+    rows, out = ops.empty(stack.shape), ops.empty(stack.shape)
+    ops.run(_blur_rows, stack.shape, rows, stack, taps)
+    ops.run(_blur_columns, stack.shape, out, rows, taps)
+    return out.reshape(planes.shape)
+
+
+@Kernel
+def _halve(z: Index, y: Index, x: Index, out: Planes, planes: Planes, gain: float) -> None:
+    upper = planes[z, 2 * y, 2 * x] + planes[z, 2 * y, 2 * x + 1]
+    lower = planes[z, 2 * y + 1, 2 * x] + planes[z, 2 * y + 1, 2 * x + 1]
+    out[z, y, x] = 0.25 * gain * (upper + lower)
+
+
+def halve(ops: Ops, planes: Array, gain: float = 1.0) -> Array:
+    """Means of 2x2 blocks. An odd last row or column is left out."""
+    out = ops.empty((*planes.shape[:-2], planes.shape[-2] // 2, planes.shape[-1] // 2))
+    ops.run(_halve, as_stack(out).shape, as_stack(out), as_stack(planes), gain)
+    return out
+
+
+@Kernel
+def _double(z: Index, y: Index, x: Index, out: Planes, planes: Planes, gain: float) -> None:
+    other = clamp_index((y >> 1) + 2 * (y & 1) - 1, planes.shape[1])
+    centre = mix(planes[z, y >> 1, x], planes[z, other, x], 0.25)
+    left = mix(step_x(planes, z, y >> 1, x, -1), step_x(planes, z, other, x, -1), 0.25)
+    right = mix(step_x(planes, z, y >> 1, x, 1), step_x(planes, z, other, x, 1), 0.25)
+    out[z, y, 2 * x] = gain * (centre + 0.25 * left)
+    out[z, y, 2 * x + 1] = gain * (centre + 0.25 * right)
+
+
+@Kernel
+def _resize(z: Index, y: Index, x: Index, out: Planes, planes: Planes, gain: float) -> None:
+    row = rescaled(y, float(planes.shape[1]) / float(out.shape[1]))
+    column = rescaled(x, float(planes.shape[2]) / float(out.shape[2]))
+    out[z, y, x] = gain * sample(planes[z], row, column)
+
+
+def enlarge(ops: Ops, planes: Array, shape: Shape, gain: float = 1.0) -> Array:
+    """Bilinear. Doubling needs no gathers, so it is used as far as it goes."""
+    height, width = planes.shape[-2:]
+    if (height, width) == shape:
+        return planes
+    doubles = shape[0] % (2 * height) == 0 and shape[1] % (2 * width) == 0
+    out = ops.empty((*planes.shape[:-2], *((2 * height, 2 * width) if doubles else shape)))
+    grid = (*as_stack(out).shape[:2], width if doubles else shape[1])
+    ops.run(_double if doubles else _resize, grid, as_stack(out), as_stack(planes), gain)
+    return enlarge(ops, out, shape)
+
+
+@Kernel
+def _warp(z: Index, y: Index, x: Index, out: Planes, planes: Planes, flow: Planes) -> None:
+    out[z, y, x] = sample_along(planes[z], flow, y, x)
+
+
+def warp(ops: Ops, planes: Array, flow: Array) -> Array:
+    """Carries planes of the previous frame into this one."""
+    out = ops.empty(planes.shape)
+    ops.run(_warp, as_stack(out).shape, as_stack(out), as_stack(planes), flow)
+    return out
+
+
+@inline
+def _middle(a: float, b: float, c: float) -> float:
+    return max(min(a, b), min(max(a, b), c))
+
+
+@inline
+def _sorted_row(planes: Planes, z: int, y: int, x: int) -> tuple[float, float, float]:
+    row = clamp_index(y, planes.shape[1])
+    b = planes[z, row, x]
+    a = b + step_x(planes, z, row, x, -1)
+    c = b + step_x(planes, z, row, x, 1)
+    return min(min(a, b), c), _middle(a, b, c), max(max(a, b), c)
+
+
+@Kernel
+def _median(z: Index, y: Index, x: Index, out: Planes, planes: Planes) -> None:
+    low_a, mid_a, high_a = _sorted_row(planes, z, y - 1, x)
+    low_b, mid_b, high_b = _sorted_row(planes, z, y, x)
+    low_c, mid_c, high_c = _sorted_row(planes, z, y + 1, x)
+    low = max(max(low_a, low_b), low_c)
+    high = min(min(high_a, high_b), high_c)
+    out[z, y, x] = _middle(low, _middle(mid_a, mid_b, mid_c), high)
+
+
+def median(ops: Ops, planes: Array) -> Array:
+    """Of 3x3 pixels."""
+    out = ops.empty(planes.shape)
+    ops.run(_median, as_stack(out).shape, as_stack(out), as_stack(planes))
+    return out

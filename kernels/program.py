@@ -1,0 +1,119 @@
+"""Where kernels run: at once on a device, or recorded into a program that is replayed for each frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from layerflow.kernels.language import Array, Index, Ints, Kernel
+
+Shape = tuple[int, ...]
+
+
+def is_on_gpu(array: Any) -> bool:
+    cuda, cuda_managed = 2, 13  # DLPack's device types
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in (cuda, cuda_managed)
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    grid: Shape
+    arguments: tuple[Any, ...]
+    gate: Array | None  # one integer; the launch is skipped while it is 0
+
+
+class Ops(ABC):
+    """What array operations are written against."""
+
+    @abstractmethod
+    def empty(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array: ...
+
+    @abstractmethod
+    def upload(self, values: Array) -> Array:
+        """A new array on the device, with these values from the host or the device."""
+
+    @abstractmethod
+    def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None: ...
+
+    @abstractmethod
+    def zeros(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
+        """In a program this is state: it starts at zero, and keeps its values from one replay to the next."""
+
+
+class Device(Ops):
+    """Runs kernels in the order given."""
+
+    name: str
+
+    def upload(self, values: Array) -> Array:
+        array = self.empty(values.shape, values.dtype)
+        self.write(array, values)
+        return array
+
+    @abstractmethod
+    def write(self, target: Array, values: Array) -> None:
+        """Overwrites an array on the device with values from the host or the device."""
+
+    @abstractmethod
+    def download(self, array: Array) -> np.ndarray:
+        """The array on the host, once the work before it is done. On the CPU it is the same array."""
+
+    @abstractmethod
+    def adopt(self, array: Any) -> tuple[Array, bool]:
+        """A caller's array or tensor copied to the device, and whether it came from the host."""
+
+    @abstractmethod
+    def hand_over(self, array: Array) -> Array:
+        """The array, safe for the caller's own work on the device."""
+
+    @abstractmethod
+    def prepare(self, launches: list[Launch]) -> Callable[[], None]:
+        """A function that runs these launches each time it is called."""
+
+
+@Kernel
+def _open_gate(i: Index, gate: Ints, outer_gate: Ints, condition: Ints) -> None:
+    gate[i] = outer_gate[i] if condition[i] != 0 else 0
+
+
+class Program(Ops):
+    """Records launches. Buffers are made while recording, so a replay allocates nothing."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.launches: list[Launch] = []
+        self._gate: Array | None = None
+
+    def empty(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
+        # A skipped launch leaves its output unwritten.
+        return self.zeros(shape, dtype)
+
+    def zeros(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
+        return self.device.zeros(shape, dtype)
+
+    def upload(self, values: Array) -> Array:
+        return self.device.upload(values)
+
+    def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
+        self.launches.append(Launch(kernel, grid, kernel.check(grid, arguments), self._gate))
+
+    @contextmanager
+    def when(self, condition: Array) -> Iterator[None]:
+        """Launches in this block run only if the one integer in `condition` is not 0 on entering it.
+
+        The test happens on the device, so a GPU never waits for the host.
+        """
+        outer, gate = self._gate, self.zeros((1,), np.int32)
+        self._gate = None
+        self.run(
+            _open_gate, (1,), gate, self.upload(np.ones(1, np.int32)) if outer is None else outer, condition
+        )
+        self._gate = gate
+        yield
+        self._gate = outer
+
+    def finish(self) -> Callable[[], None]:
+        return self.device.prepare(self.launches)

@@ -1,0 +1,25 @@
+"""Effects that are one kernel each."""
+
+from layerflow.kernels.compose import cut_out, paint_flow, tint
+from layerflow.kernels.language import Array
+from layerflow.kernels.upsample import threshold
+from layerflow.model.result import Snapshot
+
+_TINT = (255, 32, 128)
+_HALF_SATURATION = 0.005  # of the longer side, per frame; fixed, so that colours compare across frames
+
+
+def overlay(shot: Snapshot) -> Array:
+    return tint(shot.device, shot.frame, shot.matte, _TINT)
+
+
+def mask(shot: Snapshot) -> Array:
+    return threshold(shot.device, shot.matte, 255)
+
+
+def alpha(shot: Snapshot) -> Array:
+    return cut_out(shot.device, shot.frame, shot.matte)
+
+
+def flow_colours(shot: Snapshot) -> Array:
+    return paint_flow(shot.device, shot.flow(least_front=128), _HALF_SATURATION * max(shot.frame.shape[:2]))

@@ -1,0 +1,101 @@
+"""The motion cue: how far a pixel's flow lies from the back layer's."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+from layerflow.kernels.affine import RESIDUAL
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
+from layerflow.kernels.matching import mismatch_along
+from layerflow.kernels.maths import clamp, length, log_ratio, mix, ramp
+from layerflow.kernels.planes import blur, copy, stays_in_view, warp
+from layerflow.kernels.program import Program
+from layerflow.kernels.reduce import means
+from layerflow.model.layers import border_distance
+from layerflow.model.observation import Observation, until_cut
+
+_WEIGHT = 1.25
+_MOST_FOR = 3.4
+_MOST_AGAINST = 2.6
+_EDGE_HEIGHT = 0.55  # flow bleeds across an outline, which lies at about half the figure's residual
+_NOISE_FACTOR = 2.2
+_LEAST_NOISE = 0.18  # pixels
+_SPREAD_SHARE = 0.54
+_NEWCOMER_WEIGHT = 0.037
+_FAINT_SIGNAL = 0.85  # times the noise
+_CLEAR_SIGNAL = 2.3
+_VETO_WHEN_FAINT = 0.25
+_TRUST_WITHOUT_GAIN = 0.22
+_FULL_GAIN = 1.0  # grey levels
+_PERSISTENCE = 0.15
+
+
+@dataclass(frozen=True)
+class MotionCue:
+    log_odds: Array
+    figure: Array  # weights that pick out the figure, or what may become one
+    activity: Array  # one value from 0 to 1: whether anything moves on its own
+
+
+@Kernel
+def _compare(
+    y: Index,
+    x: Index,
+    residual: Plane,
+    gain: Plane,
+    flow: Planes,
+    back: Planes,
+    current: Plane,
+    previous: Plane,
+) -> None:
+    residual[y, x] = length(flow[0, y, x] - back[0, y, x], flow[1, y, x] - back[1, y, x])
+    saved = mismatch_along(current, previous, back, y, x) - mismatch_along(current, previous, flow, y, x)
+    gain[y, x] = saved if stays_in_view(back, y, x) else 0.0
+
+
+@Kernel
+def _weigh(
+    y: Index, x: Index, out: Planes, residual: Plane, predicted: Plane, inwards: Plane, affine: Values
+) -> None:
+    stands_out = ramp(residual[y, x], 3.0 * affine[RESIDUAL], 8.0 * affine[RESIDUAL])
+    figure = predicted[y, x] * predicted[y, x] + _NEWCOMER_WEIGHT * inwards[y, x] * stands_out + 1e-6
+    ground = 1.000001 - predicted[y, x]
+    # Means of square roots, which a few wild vectors don't sway.
+    out[0, y, x] = figure
+    out[1, y, x] = figure * sqrt(residual[y, x])
+    out[2, y, x] = ground
+    out[3, y, x] = ground * sqrt(residual[y, x])
+
+
+@Kernel
+def _set_scale(i: Index, scale: Values, activity: Values, sums: Values, affine: Values) -> None:
+    signal = sums[1] * sums[1] / (sums[0] * sums[0])
+    spread = sums[3] * sums[3] / (sums[2] * sums[2])
+    noise = max(_NOISE_FACTOR * mix(affine[RESIDUAL], spread, _SPREAD_SHARE), _LEAST_NOISE)
+    scale[0] = max(_EDGE_HEIGHT * signal, noise)
+    # When the figure pauses, a lack of motion says little.
+    scale[1] = mix(_VETO_WHEN_FAINT, 1.0, ramp(signal / noise, _FAINT_SIGNAL, _CLEAR_SIGNAL))
+    activity[0] = ramp(signal, 0.04, 0.1)
+
+
+@Kernel
+def _judge(y: Index, x: Index, cue: Plane, residual: Plane, gain: Plane, scale: Values) -> None:
+    odds = clamp(_WEIGHT * log_ratio(residual[y, x], scale[0]), -_MOST_AGAINST, _MOST_FOR)
+    # A flow that matches no better than the back layer's is likely a guess, as in a clear sky.
+    trust = mix(_TRUST_WITHOUT_GAIN, 1.0, ramp(gain[y, x], 0.0, _FULL_GAIN)) if odds > 0.0 else scale[1]
+    cue[y, x] = mix(trust * odds, cue[y, x], _PERSISTENCE)
+
+
+def motion_cue(ops: Program, seen: Observation) -> MotionCue:
+    shape, affine = seen.predicted.shape, seen.back.affine
+    residual, gain, weighted = ops.empty(shape), ops.empty(shape), ops.empty((4, *shape))
+    ops.run(
+        _compare, shape, residual, gain, seen.flow, seen.back.surface, seen.pair.current, seen.pair.previous
+    )
+    ops.run(_weigh, shape, weighted, residual, seen.predicted, ops.upload(border_distance(shape)), affine)
+    scale, activity = ops.empty((2,)), ops.empty((1,))
+    ops.run(_set_scale, (1,), scale, activity, means(ops, weighted), affine)
+    last_cue = until_cut(ops, seen.is_cut, shape)
+    cue = warp(ops, last_cue, seen.flow)
+    ops.run(_judge, shape, cue, residual, blur(ops, gain, 2.0), scale)
+    copy(ops, last_cue, cue)
+    return MotionCue(cue, weighted[0], activity)

@@ -1,0 +1,120 @@
+"""The subject cue: where a camera that follows something tends to have it, and how such a thing looks.
+
+It stands out from the border, has some texture, stays in one piece, and moves less in the picture than the
+ground does. None of that holds for a fixed camera, where this cue is silent.
+"""
+
+from math import sqrt
+
+import numpy as np
+
+from layerflow.kernels.affine import centred
+from layerflow.kernels.barrier import barrier_distance
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.maths import clamp, length, log_ratio, mix, ramp
+from layerflow.kernels.planes import clear, copy, enlarge, halve, warp
+from layerflow.kernels.program import Program
+from layerflow.kernels.reduce import means
+from layerflow.model.cues.motion import MotionCue
+from layerflow.model.layers import border_distance
+from layerflow.model.observation import Observation, until_cut
+
+_BIAS = 0.6
+_BORDER_WEIGHT = 1.2
+_BORDER_WIDTH = 0.25
+_CENTRE_WEIGHT = 0.27
+_NEAR_WEIGHT = 0.3
+_NEAR_REACH = 3.4  # squared standard deviations of the figure's extent
+_NEAR_PADDING = 0.01
+_SALIENCY_WEIGHT = 0.35
+_SALIENCY_SHARE = 0.83  # of the figure's own, where the cue changes sign
+_MOST_SALIENT = 0.31
+_CHROMA_WEIGHT = 2.6
+_TEXTURE_WEIGHT = 0.3
+_TEXTURE_SHARE = 0.5
+_STEADY_WEIGHT = 0.16
+_STEADY_PADDING = 0.3  # pixels
+_SPEED_PERSISTENCE = 0.94
+_LEVEL = 1
+
+
+@Kernel
+def _saliency(y: Index, x: Index, out: Plane, barriers: Planes) -> None:
+    out[y, x] = barriers[0, y, x] + _CHROMA_WEIGHT * (barriers[1, y, x] + barriers[2, y, x])
+
+
+@Kernel
+def _describe(y: Index, x: Index, out: Planes, figure: Plane, saliency: Plane, texture: Plane) -> None:
+    down = centred(y, figure.shape[0])
+    across = centred(x, figure.shape[1])
+    out[0, y, x] = figure[y, x]
+    out[1, y, x] = figure[y, x] * saliency[y, x]
+    out[2, y, x] = figure[y, x] * texture[y, x]
+    out[3, y, x] = figure[y, x] * across
+    out[4, y, x] = figure[y, x] * across * across
+    out[5, y, x] = figure[y, x] * down
+    out[6, y, x] = figure[y, x] * down * down
+
+
+@Kernel
+def _track_speeds(y: Index, x: Index, speeds: Planes, flow: Planes, back: Planes) -> None:
+    speeds[0, y, x] = mix(length(flow[0, y, x], flow[1, y, x]), speeds[0, y, x], _SPEED_PERSISTENCE)
+    speeds[1, y, x] = mix(length(back[0, y, x], back[1, y, x]), speeds[1, y, x], _SPEED_PERSISTENCE)
+
+
+@inline
+def _squared_deviations(position: float, sums: Values, first: int) -> float:
+    mean = sums[first] / sums[0]
+    return (
+        (position - mean) * (position - mean) / (abs(sums[first + 1] / sums[0] - mean * mean) + _NEAR_PADDING)
+    )
+
+
+@Kernel
+def _judge(
+    y: Index,
+    x: Index,
+    cue: Plane,
+    saliency: Plane,
+    texture: Plane,
+    speeds: Planes,
+    inwards: Plane,
+    sums: Values,
+    moving: Values,
+    activity: Values,
+) -> None:
+    down = centred(y, cue.shape[0])
+    across = centred(x, cue.shape[1])
+    apart = _squared_deviations(across, sums, 3) + _squared_deviations(down, sums, 5)
+    salient = log_ratio(saliency[y, x] + 1.0, _SALIENCY_SHARE * sums[1] / sums[0] + 1.0)
+    textured = log_ratio(texture[y, x] + 1.0, _TEXTURE_SHARE * sums[2] / sums[0] + 1.0)
+    steady = log_ratio(speeds[1, y, x] + _STEADY_PADDING, speeds[0, y, x] + _STEADY_PADDING)
+    odds = _BIAS + _CENTRE_WEIGHT * (0.6 - length(across, down))
+    odds -= _BORDER_WEIGHT * (1.0 - ramp(inwards[y, x], 0.0, _BORDER_WIDTH))
+    odds += _NEAR_WEIGHT * clamp(1.0 - sqrt(apart / _NEAR_REACH), -2.0, 1.0)
+    odds += _SALIENCY_WEIGHT * clamp(salient, -1.5, _MOST_SALIENT)
+    odds += _TEXTURE_WEIGHT * clamp(textured, -2.0, 1.0)
+    odds += _STEADY_WEIGHT * clamp(steady, -1.5, 1.5)
+    # Looks alone make no figure.
+    cue[y, x] = moving[0] * (activity[0] * odds if odds > 0.0 else odds)
+
+
+def subject_cue(ops: Program, seen: Observation, motion: MotionCue) -> Array:
+    shape = seen.predicted.shape
+    cue, last_speeds = ops.empty(shape), until_cut(ops, seen.is_cut, (2, *shape))
+    clear(ops, cue)
+    with ops.when(seen.camera.is_moving):
+        colours = halve(ops, seen.small_picture)
+        if _LEVEL == 2:
+            colours = halve(ops, colours)
+        inside = ops.upload((border_distance(colours.shape[1:]) > 0).astype(np.float32))
+        saliency = ops.empty(inside.shape)
+        ops.run(_saliency, saliency.shape, saliency, barrier_distance(ops, colours, inside))
+        saliency, described = enlarge(ops, saliency, shape), ops.empty((7, *shape))
+        ops.run(_describe, shape, described, motion.figure, saliency, seen.texture)
+        speeds = warp(ops, last_speeds, seen.flow)
+        ops.run(_track_speeds, shape, speeds, seen.flow, seen.back.surface)
+        copy(ops, last_speeds, speeds)
+        looks = saliency, seen.texture, speeds, ops.upload(border_distance(shape)), means(ops, described)
+        ops.run(_judge, shape, cue, *looks, seen.camera.moving, motion.activity)
+    return cue

@@ -1,0 +1,5 @@
+from layerflow.kernels.cpu import Cpu
+
+
+def open_device(name):
+    return Cpu()

@@ -1,0 +1,85 @@
+"""The flow step: each layer's affine motion and its own dense flow, also under the other layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from layerflow.kernels.affine import fit_affine, fit_surface
+from layerflow.kernels.language import Array, Index, Kernel, Plane
+from layerflow.kernels.matching import Pair, Proposal, fuse, refine
+from layerflow.kernels.maths import ramp, sigmoid
+from layerflow.kernels.planes import copy, enlarge, halve
+from layerflow.kernels.program import Ops, Shape
+
+_CENTRE_DISCOUNT = 0.75
+_FUSION_TOLL = 0.15
+_SMOOTHNESS = 0.3
+_AFFINE_PULL = 0.01
+_RELAX_STEPS = 2
+_CUE_GAIN = 2.0
+_PREDICTION_GAIN = 2.0
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A layer's motion as a whole."""
+
+    affine: Array  # see kernels.affine
+    surface: Array  # the affine flow, bent smoothly towards the flow where the layer is visible
+
+
+def border_distance(shape: Shape) -> np.ndarray:
+    """0 at the picture's border and 1 in its centre."""
+    y, x = (1 - np.abs(np.linspace(-1, 1, side, dtype=np.float32)) for side in shape)
+    return np.minimum.outer(y, x)
+
+
+@Kernel
+def _guess(y: Index, x: Index, out: Plane, cues: Plane, predicted: Plane) -> None:
+    out[y, x] = sigmoid(_CUE_GAIN * cues[y, x] + _PREDICTION_GAIN * (2.0 * predicted[y, x] - 1.0))
+
+
+def guess_support(ops: Ops, cues: Array, predicted: Array) -> Array:
+    """Q as far as it can be told before the layers have flows."""
+    guess = ops.empty(predicted.shape)
+    ops.run(_guess, guess.shape, guess, cues, predicted)
+    return guess
+
+
+@Kernel
+def _complement(y: Index, x: Index, out: Plane, q: Plane) -> None:
+    out[y, x] = 1.0 - q[y, x]
+
+
+@Kernel
+def _prior(y: Index, x: Index, out: Plane, q: Plane, inwards: Plane, is_back: int) -> None:
+    """The back layer is the one that reaches the border, which settles the order of the two."""
+    back = (1.0 - q[y, x]) * (1.0 - q[y, x]) * (1.0 - _CENTRE_DISCOUNT * ramp(inwards[y, x], 0.1, 0.5)) + 1e-3
+    out[y, x] = back if is_back != 0 else q[y, x] * q[y, x]
+
+
+def _fit(ops: Ops, flow: Array, q: Array, is_back: bool) -> Motion:
+    samples, q = halve(ops, halve(ops, flow)), halve(ops, halve(ops, q))
+    prior = ops.empty(q.shape)
+    ops.run(_prior, q.shape, prior, q, ops.upload(border_distance(q.shape)), is_back)
+    affine = fit_affine(ops, samples, prior)
+    return Motion(affine, enlarge(ops, fit_surface(ops, samples, prior, affine), flow.shape[1:]))
+
+
+def fit_back(ops: Ops, flow: Array, q: Array) -> Motion:
+    return _fit(ops, flow, q, is_back=True)
+
+
+def flow_step(ops: Ops, flows: Array, pair: Pair, flow: Array, q: Array, back: Motion | None) -> None:
+    """Writes the front layer's flow and the back layer's into `flows`. Without `back`, that is fitted too.
+
+    FlowFusion picks between the generic flow and the layer's motion as a whole, and refinement follows.
+    Only visible pixels count, so where a layer is hidden its motion as a whole wins.
+    """
+    ground = ops.empty(q.shape)
+    ops.run(_complement, q.shape, ground, q)
+    layers = (_fit(ops, flow, q, is_back=False), q), (back or fit_back(ops, flow, q), ground)
+    for index, (motion, support) in enumerate(layers):
+        fused = fuse(ops, pair, support, [Proposal(motion.surface), Proposal(flow, _FUSION_TOLL)])
+        refined = refine(ops, pair, support, fused, motion.surface, _SMOOTHNESS, _AFFINE_PULL, _RELAX_STEPS)
+        copy(ops, flows[index], refined)

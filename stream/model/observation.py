@@ -1,0 +1,48 @@
+"""What is measured in a frame before any pixel is labelled."""
+
+from dataclasses import dataclass
+
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.matching import Pair
+from layerflow.kernels.planes import blur, clear, halve, step_x, step_y
+from layerflow.kernels.program import Program, Shape
+from layerflow.model.camera import Camera
+from layerflow.model.layers import Motion
+
+
+@dataclass(frozen=True)
+class Observation:
+    """`picture` and `contrast` have the working size. All other planes are half as wide and high."""
+
+    picture: Array  # Y, U and V
+    contrast: Array
+    small_picture: Array
+    texture: Array  # the contrast around a pixel
+    pair: Pair
+    flow: Array  # one generic flow for both layers
+    predicted: Array  # the previous Q, carried along that flow
+    back: Motion
+    camera: Camera
+    is_cut: Array  # one integer: whether nothing links this frame to the previous one
+    clock: Array  # see continuity.Continuity
+
+
+def until_cut(ops: Program, is_cut: Array, shape: Shape) -> Array:
+    """State that returns to zero at a scene cut."""
+    state = ops.zeros(shape)
+    with ops.when(is_cut):
+        clear(ops, state)
+    return state
+
+
+@Kernel
+def _contrast(y: Index, x: Index, out: Plane, picture: Planes) -> None:
+    across = abs(step_x(picture, 0, y, x, 1)) + abs(step_x(picture, 0, y, x, -1))
+    out[y, x] = 0.5 * (across + abs(step_y(picture, 0, y, x, 1)) + abs(step_y(picture, 0, y, x, -1)))
+
+
+def measure_contrast(ops: Program, picture: Array) -> tuple[Array, Array]:
+    """An observation's `contrast` and `texture`."""
+    contrast = ops.empty(picture.shape[1:])
+    ops.run(_contrast, contrast.shape, contrast, picture)
+    return contrast, blur(ops, halve(ops, contrast), 1.2)

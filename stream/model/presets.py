@@ -1,0 +1,34 @@
+"""Presets are budgets for the one algorithm."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+from layerflow.errors import InputError
+
+
+@dataclass(frozen=True)
+class Preset:
+    working_pixels: int
+    sweeps: int  # mean-field updates in each mask step
+    rounds: int  # of EM: a flow step, then a mask step
+    look_ahead: int  # frames
+
+    def working_shape(self, height: int, width: int) -> tuple[int, int]:
+        """Multiples that halve evenly and fill the vector lanes, so its pixels may not be quite square."""
+        scale = min(1.0, sqrt(self.working_pixels / (height * width)))
+        across = max(1, round(width * scale / 32)) * 32
+        down = max(2, round(min(height, self.working_pixels / across) / 16)) * 16
+        return down, across
+
+
+PRESETS = {
+    "fast": Preset(working_pixels=256 * 144, sweeps=2, rounds=1, look_ahead=0),
+    "balanced": Preset(working_pixels=320 * 192, sweeps=4, rounds=1, look_ahead=0),
+    "best": Preset(working_pixels=512 * 288, sweeps=6, rounds=2, look_ahead=4),
+}
+
+
+def find_preset(name: str) -> Preset:
+    if name not in PRESETS:
+        raise InputError(f"there is no preset {name!r}: choose from {', '.join(PRESETS)}")
+    return PRESETS[name]

@@ -1,0 +1,91 @@
+"""What a frame's segmentation hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from layerflow.kernels.language import Array
+from layerflow.kernels.program import Device
+from layerflow.kernels.upsample import threshold, to_probability, upsample_flow, upsample_matte
+
+Value = TypeVar("Value")
+
+
+class lazy(Generic[Value]):
+    """functools.cached_property without the lock that Python 3.11 shares among all instances."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A frame's own copy of the model's state, on the device. All but `frame` is at the working size."""
+
+    device: Device
+    came_from_host: bool
+    frame: Array
+    picture: Array  # Y, U and V
+    q: Array
+    flows: Array  # the front layer's and the back layer's
+    cues: dict[str, Array]
+
+    @lazy
+    def matte(self) -> Array:
+        return upsample_matte(self.device, self.q, self.picture, self.frame)
+
+    def deliver(self, array: Array) -> Array:
+        """Hands an array over where the frame came from."""
+        return self.device.download(array) if self.came_from_host else self.device.hand_over(array)
+
+    def flow(self, least_front: int) -> Array:
+        return upsample_flow(self.device, self.flows, self.matte, least_front)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One frame's layers. Arrays have the frame's size, are made when first read, and stay valid.
+
+    Flows are height x width x 2, in pixels, x first, and lead to the previous frame.
+    """
+
+    index: int
+    time_s: float
+    snapshot: Snapshot = field(repr=False)
+
+    @lazy
+    def frame(self) -> Array:
+        """The RGB picture that was segmented."""
+        return self.snapshot.deliver(self.snapshot.device.upload(self.snapshot.frame))
+
+    @lazy
+    def mask(self) -> Array:
+        """True where the front layer covers the back one."""
+        return self.snapshot.deliver(threshold(self.snapshot.device, self.snapshot.matte, 1).view(np.bool_))
+
+    @lazy
+    def probability(self) -> Array:
+        """Of the front layer, as float32 from 0 to 1."""
+        return self.snapshot.deliver(to_probability(self.snapshot.device, self.snapshot.matte))
+
+    @lazy
+    def flow(self) -> Array:
+        """The visible layer's flow."""
+        return self.snapshot.deliver(self.snapshot.flow(least_front=128))
+
+    @lazy
+    def front_flow(self) -> Array:
+        """The front layer's flow, also outside the mask."""
+        return self.snapshot.deliver(self.snapshot.flow(least_front=0))
+
+    @lazy
+    def back_flow(self) -> Array:
+        """The back layer's flow, also under the figure."""
+        return self.snapshot.deliver(self.snapshot.flow(least_front=256))

@@ -1,0 +1,28 @@
+"""All that a user can tell the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from layerflow.errors import InputError
+from layerflow.options import DEFAULT_REST_S
+
+if TYPE_CHECKING:
+    from layerflow.model.hints import Hint
+    from layerflow.model.zones import Zone
+
+
+@dataclass(frozen=True)
+class Settings:
+    preset: str = "balanced"
+    device: str = "auto"
+    model: str | PathLike[str] | None = None
+    rest_s: float = DEFAULT_REST_S
+    zones: Sequence["Zone"] = ()
+    hints: Sequence["Hint"] = ()
+    inclusive: bool = False  # the model's figure, whatever moves, and doubt all count as figure
+
+    def __post_init__(self) -> None:
+        if not self.rest_s >= 0:
+            raise InputError(f"the resting time is {self.rest_s}, and must be 0 or more seconds")
