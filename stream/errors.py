@@ -15,3 +15,7 @@ class OutputError(LayerflowError, OSError):
 
 class DeviceError(LayerflowError, RuntimeError):
     """A device that is missing or does not work."""
+
+
+class ModelError(LayerflowError, RuntimeError):
+    """A neural model that can't be fetched, loaded or run."""
