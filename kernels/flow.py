@@ -1,9 +1,5 @@
 """Optical flow on a pyramid, warm-started from the previous frame's."""
 
-from dataclasses import dataclass
-
-import numpy as np
-
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair, Proposal, fuse, refine
 from layerflow.kernels.planes import blur, copy, enlarge, halve, stays_in_view

@@ -35,6 +35,7 @@ Ints: TypeAlias = Annotated[Any, Layout(np.int32, 1)]
 IntPlane: TypeAlias = Annotated[Any, Layout(np.int32, 2)]
 IntPlanes: TypeAlias = Annotated[Any, Layout(np.int32, 3)]
 Bytes: TypeAlias = Annotated[Any, Layout(np.uint8, 2)]
+BytePlanes: TypeAlias = Annotated[Any, Layout(np.uint8, 3)]
 
 _SCALARS = {int: Layout(np.int32, 0), float: Layout(np.float32, 0)}
 byte: Callable[[float], int] = np.uint8  # type: ignore[assignment]

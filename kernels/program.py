@@ -85,6 +85,7 @@ class Program(Ops):
     def __init__(self, device: Device) -> None:
         self.device = device
         self.launches: list[Launch] = []
+        self._steps: list[Callable[[], None]] = []
         self._gate: Array | None = None
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
@@ -115,5 +116,16 @@ class Program(Ops):
         yield
         self._gate = outer
 
+    def call_on_host(self, function: Callable[[], None]) -> None:
+        """Runs `function` at this point of every replay, whatever the gates. A GPU then has to wait."""
+        self._steps += [self.device.prepare(self.launches), function]
+        self.launches = []
+
     def finish(self) -> Callable[[], None]:
-        return self.device.prepare(self.launches)
+        steps = [*self._steps, self.device.prepare(self.launches)]
+
+        def replay() -> None:
+            for step in steps:
+                step()
+
+        return replay

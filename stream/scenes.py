@@ -48,7 +48,9 @@ def _hand(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return hand > 0, gaps > 0
 
 
-def finger_scene(frames: int = 60, height: int = 360, width: int = 640, seed: int = 0) -> Iterator[SceneFrame]:
+def finger_scene(
+    frames: int = 60, height: int = 360, width: int = 640, seed: int = 0
+) -> Iterator[SceneFrame]:
     random = np.random.default_rng(seed)
     ground = texture(random, height, width, (70, 115, 125), contrast=24.0)
     skin = texture(random, height, width, (220, 165, 130))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from layerflow.effects.blur import blur_ground
+from layerflow.effects.blur import blurred
 from layerflow.effects.debug import debug_sheet
 from layerflow.effects.replace import Background, Replace
 from layerflow.effects.simple import alpha, flow_colours, mask, overlay
@@ -22,12 +23,13 @@ class Effect:
         return result.snapshot.deliver(self.draw(result.snapshot))
 
 
-def make_effect(name: str, background: Background | None = None) -> Effect:
+def make_effect(name: str, background: Background | None = None, invert: bool = False) -> Effect:
+    """With `invert`, blur and replace hide the figure instead of the ground."""
     effects = {
         "overlay": Effect(overlay),
         "mask": Effect(mask, channels=1),
-        "blur": Effect(blur_ground),
-        "replace": Effect(Replace(background)),
+        "blur": Effect(partial(blurred, invert=invert)),
+        "replace": Effect(Replace(background, invert)),
         "alpha": Effect(alpha, channels=4),
         "flow": Effect(flow_colours),
         "debug": Effect(debug_sheet),

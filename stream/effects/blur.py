@@ -1,17 +1,19 @@
-"""Background blur. Only ground pixels are averaged, so the figure casts no halo."""
+"""Blur. Only the pixels to be hidden are averaged, so what stays sharp casts no halo."""
 
+from layerflow.effects.mattes import hidden_share, kept_matte
 from layerflow.kernels.compose import over_strips
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
-from layerflow.kernels.maths import ramp
 from layerflow.kernels.planes import blur, enlarge, halve
 from layerflow.model.result import Snapshot
 
-_BLURRED_SIDE = 96  # the picture is halved until its longer side is this or less, and blurred there
+# The picture is halved until its longer side is at most this, and blurred there.
+_GROUND_SIDE = 96
+_FIGURE_SIDE = 48
 
 
 @Kernel
-def _weigh_ground(y: Index, x: Index, out: Planes, picture: Planes, spread_q: Plane) -> None:
-    weight = 1.0001 - ramp(spread_q[y, x], 0.02, 0.3)
+def _weigh(y: Index, x: Index, out: Planes, picture: Planes, hidden: Plane) -> None:
+    weight = hidden[y, x] + 1e-4
     for channel in range(3):
         out[channel, y, x] = weight * picture[channel, y, x]
     out[3, y, x] = weight
@@ -22,14 +24,17 @@ def _normalise(z: Index, y: Index, x: Index, out: Planes, sums: Planes) -> None:
     out[z, y, x] = sums[z, y, x] / max(sums[3, y, x], 1e-6)
 
 
-def blur_ground(shot: Snapshot) -> Array:
+def blurred(shot: Snapshot, invert: bool) -> Array:
     ops = shot.device
     sums = ops.empty((4, *shot.q.shape))
-    ops.run(_weigh_ground, shot.q.shape, sums, shot.picture, blur(ops, shot.q, 1.0))
-    while max(sums.shape[1:]) > _BLURRED_SIDE and min(sums.shape[1:]) >= 4:
+    ops.run(_weigh, shot.q.shape, sums, shot.picture, hidden_share(shot, invert))
+    while max(sums.shape[1:]) > (_FIGURE_SIDE if invert else _GROUND_SIDE) and min(sums.shape[1:]) >= 4:
         sums = halve(ops, sums)
-    ground = ops.empty((3, *sums.shape[1:]))
-    ops.run(_normalise, ground.shape, ground, blur(ops, sums, 1.8))
-    return over_strips(
-        ops, shot.frame, shot.matte, enlarge(ops, ground, (ground.shape[1], shot.frame.shape[1]))
+    veil = ops.empty((3, *sums.shape[1:]))
+    ops.run(_normalise, veil.shape, veil, blur(ops, sums, 1.8))
+    strips = enlarge(
+        ops,
+        enlarge(ops, veil, (2 * veil.shape[1], 2 * veil.shape[2])),
+        (2 * veil.shape[1], shot.frame.shape[1]),
     )
+    return over_strips(ops, shot.frame, kept_matte(shot, invert), strips)

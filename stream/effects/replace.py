@@ -7,6 +7,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
+from layerflow.effects.mattes import kept_matte
 from layerflow.kernels.compose import over_picture
 from layerflow.kernels.language import Array
 from layerflow.model.result import Snapshot
@@ -26,7 +27,8 @@ def cover(picture: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 class Replace:
-    def __init__(self, background: Background | None) -> None:
+    def __init__(self, background: Background | None, invert: bool) -> None:
+        self._invert = invert
         background = background or _GREEN
         self._pictures = (
             repeat(np.array([[background]], np.uint8)) if isinstance(background, tuple) else background
@@ -38,4 +40,4 @@ class Replace:
         picture = next(self._pictures)
         if picture is not self._picture or self._ground.shape != shot.frame.shape:
             self._picture, self._ground = picture, shot.device.upload(cover(picture, *shot.frame.shape[:2]))
-        return over_picture(shot.device, shot.frame, shot.matte, self._ground)
+        return over_picture(shot.device, shot.frame, kept_matte(shot, self._invert), self._ground)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from layerflow.kernels.language import Array, Index, Ints, Kernel, Planes, Values
-from layerflow.kernels.planes import as_stack, copy, sample_along, stays_in_view
+from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.matching import Pair
+from layerflow.kernels.planes import copy, sample_along, stays_in_view
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
 
@@ -16,6 +17,12 @@ _LONGEST_REPEAT_S = 1.0  # timers must go on in a scene that never changes
 _CUT_LIKENESS = 0.35
 _CUT_SHARE = 0.4  # of the picture must change; less is an object that came in fast
 _FLAT_VARIANCE = 9.0  # squared levels; keeps noise on a blank wall from looking like a cut
+
+
+@inline
+def share_of(step_s: float, span_s: float) -> float:
+    """The weight of a new value in a mean that fades over `span_s`."""
+    return step_s / (step_s + max(span_s, 1e-6))
 
 
 @Kernel
@@ -32,26 +39,27 @@ def _judge_repeat(
     is_new: Ints,
     is_repeat: Ints,
     clock: Values,
-    waited: Values,
-    step_s: Values,
+    waited_s: Values,
+    told: Values,
     change: Values,
     seen: Ints,
 ) -> None:
-    waited[0] += step_s[0]
-    is_new[0] = 1 if (change[0] > 0.0) | (waited[0] >= _LONGEST_REPEAT_S) | (seen[0] == 0) else 0
+    waited_s[0] += told[0]
+    is_due = (waited_s[0] >= _LONGEST_REPEAT_S) | (seen[0] == 0) | (told[1] > 0.0)
+    is_new[0] = 1 if is_due | (change[0] > 0.0) else 0
     is_repeat[0] = 1 - is_new[0]
     if is_new[0] != 0:
-        clock[STEP] = waited[0]
-        clock[AGE] += waited[0]
-        waited[0] = 0.0
+        clock[STEP] = waited_s[0]
+        clock[AGE] += waited_s[0]
+        waited_s[0] = 0.0
 
 
 @Kernel
-def _products(y: Index, x: Index, out: Planes, fine: Planes, previous: Planes, flow: Planes) -> None:
+def _products(y: Index, x: Index, out: Planes, current: Plane, previous: Plane, flow: Planes) -> None:
     weight = 1.0 if stays_in_view(flow, y, x) else 0.0
-    before = sample_along(previous[0], flow, y, x)
-    out[0, y, x] = weight * fine[0, y, x] * before
-    out[1, y, x] = weight * 0.5 * (fine[0, y, x] * fine[0, y, x] + before * before)
+    before = sample_along(previous, flow, y, x)
+    out[0, y, x] = weight * current[y, x] * before
+    out[1, y, x] = weight * 0.5 * (current[y, x] * current[y, x] + before * before)
 
 
 @Kernel
@@ -64,21 +72,24 @@ def _judge_cut(i: Index, is_cut: Ints, clock: Values, seen: Ints, products: Valu
 
 
 class Continuity:
-    def __init__(self, ops: Program, small_picture: Array, step_s: Array) -> None:
+    def __init__(self, ops: Program, small_picture: Array) -> None:
         self._ops, self._seen = ops, ops.zeros((1,), np.int32)
         self.is_new, self.is_repeat, self.is_cut = (ops.zeros((1,), np.int32) for _ in range(3))
-        self.clock = ops.zeros((2,))
+        self.clock, self._told = ops.zeros((2,)), ops.zeros((2,))
         previous, change = ops.zeros(small_picture.shape), ops.empty((1, *small_picture.shape[1:]))
         ops.run(_change, change.shape[1:], change, small_picture, previous)
         self._changed = means(ops, change)
         verdicts = self.is_new, self.is_repeat, self.clock, ops.zeros((1,))
-        ops.run(_judge_repeat, (1,), *verdicts, step_s, self._changed, self._seen)
+        ops.run(_judge_repeat, (1,), *verdicts, self._told, self._changed, self._seen)
         with ops.when(self.is_new):
             copy(ops, previous, small_picture)
 
-    def look_for_cut(self, fine: Array, flow: Array) -> None:
+    def advance(self, step_s: float, insist: bool) -> None:
+        """Gives the seconds since the previous frame. With `insist`, even a repeat is analysed."""
+        self._ops.device.write(self._told, np.array([step_s, insist], np.float32))
+
+    def look_for_cut(self, pair: Pair, flow: Array) -> None:
         """A cut is where even the flow can't make the two pictures' fine detail alike."""
-        ops, previous, products = self._ops, self._ops.zeros(fine.shape), self._ops.empty((2, *fine.shape))
-        ops.run(_products, fine.shape, products, as_stack(fine), as_stack(previous), flow)
+        ops, products = self._ops, self._ops.empty((2, *pair.current.shape))
+        ops.run(_products, pair.current.shape, products, pair.current, pair.previous, flow)
         ops.run(_judge_cut, (1,), self.is_cut, self.clock, self._seen, means(ops, products), self._changed)
-        copy(ops, previous, fine)

@@ -1,110 +1,101 @@
 """One frame of the model, from pixels to Q and the layers' flows. It is recorded once and replayed."""
 
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from layerflow.kernels.colour import shrink_to_yuv
 from layerflow.kernels.flow import build_pyramid, pyramid_flow, remember_pyramid
 from layerflow.kernels.language import Array
-from layerflow.kernels.matching import Pair
-from layerflow.kernels.planes import add_up, clear, copy, enlarge, fill, halve, warp
+from layerflow.kernels.planes import clear, copy, enlarge, fill, halve, warp
 from layerflow.kernels.program import Program
 from layerflow.model.camera import watch_camera
 from layerflow.model.continuity import Continuity
-from layerflow.model.cues.colour import colour_cue
-from layerflow.model.cues.motion import motion_cue
-from layerflow.model.cues.plate import PlateCue
-from layerflow.model.cues.subject import subject_cue
+from layerflow.model.evidence import Cues
 from layerflow.model.layers import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
 from layerflow.model.observation import Observation, measure_contrast
 from layerflow.model.presets import Preset
+from layerflow.model.settings import Settings
 from layerflow.model.window import Slot
 
-_ODDS_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may say otherwise
+if TYPE_CHECKING:
+    from layerflow.networks import Network
+
+_DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may say otherwise
 
 
-@dataclass(frozen=True)
 class FrameStep:
-    """Arrays that hold the latest frame's outcome after each replay."""
+    """After each replay, `slot`, `flows` and `cues` hold the latest frame's outcome."""
 
-    slot: Slot
-    flows: Array  # the front layer's and the back layer's, at half the working size
-    cues: dict[str, Array]
-    seen: Observation
+    def __init__(
+        self, ops: Program, frame: Array, preset: Preset, settings: Settings, network: "Network | None"
+    ) -> None:
+        self._ops, self._preset = ops, preset
+        shape = preset.working_shape(*frame.shape[:2])
+        picture = shrink_to_yuv(ops, frame, shape)
+        small = halve(ops, picture)
+        self._q, self._small_q, self._last_luma = (
+            ops.zeros(shape),
+            ops.zeros(small.shape[1:]),
+            ops.zeros(shape),
+        )
+        # The front layer's and the back layer's, at half the working size.
+        self.flows, self._last_flows = (ops.zeros((2, 2, *small.shape[1:])) for _ in range(2))
+        self.continuity = Continuity(ops, small)
+        self.changes = ops.zeros((2,), np.int32)  # whether there was a cut, and a sudden change of light
+        with ops.when(self.continuity.is_new):
+            self.seen, field = self._observe(picture, small), MeanField(ops, picture)
+            self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, settings, network, frame)
+            self.slot = self._infer(self.seen, field)
+            self._remember(self.seen)
+        with ops.when(self.continuity.is_repeat):
+            for still in self.flows, self.slot.links.flows, self.slot.links.costs, self.changes:
+                clear(ops, still)
 
-
-def _observe(
-    ops: Program,
-    picture: Array,
-    small: Array,
-    pyramid: list[Pair],
-    continuity: Continuity,
-    last_q: Array,
-    last_flows: Array,
-) -> Observation:
-    flow = pyramid_flow(ops, pyramid, guesses=[last_flows[0], last_flows[1]])
-    continuity.look_for_cut(pyramid[0].current, flow)
-    with ops.when(continuity.is_cut):
-        clear(ops, flow)
-        clear(ops, last_q)
-    predicted = warp(ops, halve(ops, last_q), flow)
-    back = fit_back(ops, flow, predicted)
-    camera = watch_camera(ops, back.affine, predicted.shape, continuity.clock)
-    contrast, texture = measure_contrast(ops, picture)
-    return Observation(
-        picture,
-        contrast,
-        small,
-        texture,
-        pyramid[0],
-        flow,
-        predicted,
-        back,
-        camera,
-        continuity.is_cut,
-        continuity.clock,
-    )
-
-
-def record_frame_step(ops: Program, frame: Array, step_s: Array, preset: Preset) -> FrameStep:
-    """`step_s` holds the seconds since the previous frame."""
-    shape = preset.working_shape(*frame.shape[:2])
-    picture = shrink_to_yuv(ops, frame, shape)
-    small = halve(ops, picture)
-    q, last_luma = ops.zeros(shape), ops.zeros(shape)
-    last_flows, flows = (ops.zeros((2, 2, *small.shape[1:])) for _ in range(2))
-    continuity = Continuity(ops, small, step_s)
-    with ops.when(continuity.is_new):
+    def _observe(self, picture: Array, small: Array) -> Observation:
+        ops, is_cut, clock = self._ops, self.continuity.is_cut, self.continuity.clock
         pyramid = build_pyramid(ops, small[0])
-        seen = _observe(ops, picture, small, pyramid, continuity, q, last_flows)
-
-        motion = motion_cue(ops, seen)
-        subject = subject_cue(ops, seen, motion)
-        plate = PlateCue(ops, seen)
-        colour = colour_cue(ops, seen, motion.log_odds, subject)
-        cues = {"motion": motion.log_odds, "subject": subject, "colour": colour, "plate": plate.log_odds}
-        total = add_up(ops, list(cues.values()))
-
-        field, belief = MeanField(ops, picture), guess_support(ops, halve(ops, total), seen.predicted)
-        for number in range(preset.rounds):
-            support = halve(ops, belief) if number else belief
-            flow_step(ops, flows, seen.pair, seen.flow, support, None if number else seen.back)
-            links = link(ops, picture[0], last_luma, enlarge(ops, flows, shape, 2.0))
-            evidence = Evidence(total, from_previous(ops, links, q))
-            belief = field.infer(evidence, preset.sweeps)
-        copy(ops, q, belief)
-        plate.learn(q)
-
-        with ops.when(continuity.is_cut):
-            for stale in q, flows, evidence.links, *cues.values():
+        flow = pyramid_flow(ops, pyramid, guesses=[self._last_flows[0], self._last_flows[1]])
+        self.continuity.look_for_cut(pyramid[0], flow)
+        with ops.when(is_cut):
+            for stale in flow, self._q, self._small_q:
                 clear(ops, stale)
-            fill(ops, total, _ODDS_AT_A_CUT)
+        predicted = warp(ops, self._small_q, flow)
+        back = fit_back(ops, flow, predicted)
+        camera = watch_camera(ops, back.affine, predicted.shape, clock, is_cut)
+        contrast, texture = measure_contrast(ops, picture)
+        return Observation(
+            picture, contrast, small, texture, pyramid, flow, predicted, back, camera, is_cut, clock
+        )
+
+    def _infer(self, seen: Observation, field: MeanField) -> Slot:
+        """Variational EM: a flow step, then a mask step."""
+        ops, cues = self._ops, self.cues.total
+        support = guess_support(ops, halve(ops, cues), seen.predicted)
+        for number in range(self._preset.rounds):
+            flow_step(ops, self.flows, seen.pair, seen.flow, support, None if number else seen.back)
+            links = link(ops, seen.picture[0], self._last_luma, enlarge(ops, self.flows, cues.shape, 2.0))
+            with ops.when(seen.is_cut):
+                clear(ops, links.flows)
+                clear(ops, links.costs)
+            evidence = Evidence(cues, from_previous(ops, links, self._q))
+            q = field.infer(evidence, self._preset.sweeps)
+            support = halve(ops, q)
+        copy(ops, self._q, q)
+        copy(ops, self._small_q, support)
+        with ops.when(seen.is_cut):
+            clear(ops, self.flows)
+            fill(ops, evidence.links[1], _DOUBT_AT_A_CUT)
             links.sever(ops)
-        copy(ops, last_flows, flows)
-        copy(ops, last_luma, picture[0])
-        remember_pyramid(ops, pyramid)
-    with ops.when(continuity.is_repeat):
-        for still in flows, links.flows, links.costs:
-            clear(ops, still)
-    return FrameStep(Slot(picture, evidence, links, q), flows, cues, seen)
+        return Slot(seen.picture, evidence, links, self._q)
+
+    def _remember(self, seen: Observation) -> None:
+        ops = self._ops
+        self.cues.learn(self._q, self._small_q)
+        copy(ops, self._last_flows, self.flows)
+        copy(ops, self._last_luma, seen.picture[0])
+        remember_pyramid(ops, seen.pyramid)
+        copy(ops, self.changes[:1], seen.is_cut)
+        copy(ops, self.changes[1:], self.cues.memory.is_relit)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from layerflow.kernels.affine import fit_affine, fit_surface
-from layerflow.kernels.language import Array, Index, Kernel, Plane
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair, Proposal, fuse, refine
-from layerflow.kernels.maths import ramp, sigmoid
-from layerflow.kernels.planes import copy, enlarge, halve
+from layerflow.kernels.maths import mix, ramp, sigmoid
+from layerflow.kernels.planes import enlarge, halve
 from layerflow.kernels.program import Ops, Shape
 
 _CENTRE_DISCOUNT = 0.75
@@ -70,6 +70,13 @@ def fit_back(ops: Ops, flow: Array, q: Array) -> Motion:
     return _fit(ops, flow, q, is_back=True)
 
 
+@Kernel
+def _where_visible(
+    z: Index, y: Index, x: Index, out: Planes, flow: Planes, surface: Planes, support: Plane
+) -> None:
+    out[z, y, x] = mix(surface[z, y, x], flow[z, y, x], ramp(support[y, x], 0.3, 0.9))
+
+
 def flow_step(ops: Ops, flows: Array, pair: Pair, flow: Array, q: Array, back: Motion | None) -> None:
     """Writes the front layer's flow and the back layer's into `flows`. Without `back`, that is fitted too.
 
@@ -82,4 +89,4 @@ def flow_step(ops: Ops, flows: Array, pair: Pair, flow: Array, q: Array, back: M
     for index, (motion, support) in enumerate(layers):
         fused = fuse(ops, pair, support, [Proposal(motion.surface), Proposal(flow, _FUSION_TOLL)])
         refined = refine(ops, pair, support, fused, motion.surface, _SMOOTHNESS, _AFFINE_PULL, _RELAX_STEPS)
-        copy(ops, flows[index], refined)
+        ops.run(_where_visible, refined.shape, flows[index], refined, motion.surface, support)

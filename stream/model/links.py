@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from layerflow.kernels.language import Array, Index, Ints, IntPlanes, Kernel, Plane, Planes, add_at, inline
+from layerflow.kernels.language import Array, Index, IntPlanes, Ints, Kernel, Plane, Planes, add_at, inline
 from layerflow.kernels.maths import clamp
-from layerflow.kernels.program import Ops
 from layerflow.kernels.planes import fill, sample_along, stays_in_view
+from layerflow.kernels.program import Ops
 
 _MISMATCH_SCALE = 10.0  # grey levels
 _OCCLUSION_COST = 0.5  # a dearer match counts as an occlusion

@@ -13,8 +13,8 @@ from layerflow.kernels.program import Ops
 
 BILATERAL_WEIGHT = 8.1
 SPACE_SIGMA = 0.052  # of the side of a square with the picture's area
-LUMA_SIGMA = 14.0
-CHROMA_SIGMA = 7.0
+LUMA_SIGMA = 18.0
+CHROMA_SIGMA = 9.0
 NEARBY_WEIGHT = 2.0
 NEARBY_SIGMA = 2.5
 DATA_WEIGHT = 0.25
@@ -69,14 +69,14 @@ class MeanField:
 
     def __init__(self, ops: Ops, picture: Array) -> None:
         self._ops = ops
-        self._filter = BilateralFilter(
+        self.bilateral = BilateralFilter(
             ops, picture, SPACE_SIGMA * sqrt(picture[0].size), LUMA_SIGMA, CHROMA_SIGMA
         )
         self._own_share = ops.upload(np.outer(*map(_own_share, picture.shape[1:])).astype(np.float32))
 
     def sweep(self, q: Array, evidence: Evidence, time_weight: float) -> None:
         """Updates every pixel of `q` at once."""
-        messages = self._filter.message(q), blur(self._ops, q, NEARBY_SIGMA), self._own_share
+        messages = self.bilateral.message(q), blur(self._ops, q, NEARBY_SIGMA), self._own_share
         self._ops.run(_update, q.shape, q, evidence.cues, evidence.links, *messages, time_weight)
 
     def infer(self, evidence: Evidence, sweeps: int) -> Array:

@@ -18,13 +18,17 @@ class Observation:
     contrast: Array
     small_picture: Array
     texture: Array  # the contrast around a pixel
-    pair: Pair
+    pyramid: list[Pair]
     flow: Array  # one generic flow for both layers
     predicted: Array  # the previous Q, carried along that flow
     back: Motion
     camera: Camera
     is_cut: Array  # one integer: whether nothing links this frame to the previous one
-    clock: Array  # see continuity.Continuity
+    clock: Array  # see continuity.STEP
+
+    @property
+    def pair(self) -> Pair:
+        return self.pyramid[0]
 
 
 def until_cut(ops: Program, is_cut: Array, shape: Shape) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from layerflow.kernels.language import Array
 from layerflow.kernels.program import Device
 from layerflow.kernels.upsample import threshold, to_probability, upsample_flow, upsample_matte
+from layerflow.model.objects import MovingObject
 
 Value = TypeVar("Value")
 
@@ -58,6 +59,9 @@ class Result:
 
     index: int
     time_s: float
+    objects: tuple[MovingObject, ...]
+    scene_changed: bool  # by a cut or a sudden change of light
+    found_figure: bool
     snapshot: Snapshot = field(repr=False)
 
     @lazy

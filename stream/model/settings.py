@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING
 
 from layerflow.errors import InputError
+from layerflow.model.hints import Hint
+from layerflow.model.zones import Zone
 from layerflow.options import DEFAULT_REST_S
-
-if TYPE_CHECKING:
-    from layerflow.model.hints import Hint
-    from layerflow.model.zones import Zone
 
 
 @dataclass(frozen=True)
@@ -19,8 +16,8 @@ class Settings:
     device: str = "auto"
     model: str | PathLike[str] | None = None
     rest_s: float = DEFAULT_REST_S
-    zones: Sequence["Zone"] = ()
-    hints: Sequence["Hint"] = ()
+    zones: Sequence[Zone] = ()
+    hints: Sequence[Hint] = ()
     inclusive: bool = False  # the model's figure, whatever moves, and doubt all count as figure
 
     def __post_init__(self) -> None:

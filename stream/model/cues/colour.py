@@ -36,6 +36,7 @@ _DOUBT = 0.46  # weaker evidence teaches nothing
 _SUBJECT_SHARE = 0.4
 _Q_SHARE = 0.3
 _FIGURE_BOOST = 0.6
+_BESIDE_MEMORY = 0.3
 _UNSEEN = 2e-05
 
 
@@ -86,11 +87,11 @@ def _tabulate(
 
 
 @Kernel
-def _look_up(y: Index, x: Index, cue: Plane, bins: IntPlane, odds: Values) -> None:
-    cue[y, x] = odds[bins[y, x]]
+def _look_up(y: Index, x: Index, cue: Plane, bins: IntPlane, odds: Values, trust: Plane) -> None:
+    cue[y, x] = odds[bins[y, x]] * mix(1.0, _BESIDE_MEMORY, trust[y, x])
 
 
-def colour_cue(ops: Program, seen: Observation, motion: Array, subject: Array) -> Array:
+def colour_cue(ops: Program, seen: Observation, motion: Array, subject: Array, memory_trust: Array) -> Array:
     shape, small = seen.contrast.shape, seen.predicted.shape
     bins, lessons, votes = (
         ops.empty(shape, np.int32),
@@ -104,5 +105,5 @@ def colour_cue(ops: Program, seen: Observation, motion: Array, subject: Array) -
     ops.run(_vote, small, votes, bins, lessons)
     ops.run(_fade_totals, (2,), totals, means(ops, lessons))
     ops.run(_tabulate, (_BINS,), odds, shares, votes, totals, 1 / (_UNIT * prod(small)))
-    ops.run(_look_up, shape, cue, bins, odds)
+    ops.run(_look_up, shape, cue, bins, odds, enlarge(ops, memory_trust, shape))
     return cue

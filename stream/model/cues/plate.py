@@ -41,9 +41,16 @@ class PlateCue:
         self._ops, self._seen, shape = ops, seen, seen.contrast.shape
         self._last = until_cut(ops, seen.is_cut, (4, *shape))  # Y, U, V, and how far to trust them
         self.log_odds = ops.empty(shape)
-        back = enlarge(ops, seen.back.surface, shape, 2.0)
-        self._plate = warp(ops, self._last, back)
-        ops.run(_judge, shape, self.log_odds, self._plate, seen.picture, seen.contrast, back)
+        with ops.when(seen.camera.is_still):
+            clear(ops, self.log_odds)
+        with ops.when(seen.camera.is_moving):
+            back = enlarge(ops, seen.back.surface, shape, 2.0)
+            self._plate = warp(ops, self._last, back)
+            ops.run(_judge, shape, self.log_odds, self._plate, seen.picture, seen.contrast, back)
+        clear(ops, self._last[3])
 
     def learn(self, q: Array) -> None:
-        self._ops.run(_learn, q.shape, self._last, self._plate, self._seen.picture, blur(self._ops, q, 1.0))
+        with self._ops.when(self._seen.camera.is_moving):
+            self._ops.run(
+                _learn, q.shape, self._last, self._plate, self._seen.picture, blur(self._ops, q, 1.0)
+            )

@@ -1,0 +1,62 @@
+"""What blur and replace keep and hide. Doubt is always hidden."""
+
+import numpy as np
+
+from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, byte
+from layerflow.kernels.maths import clamp_index, ramp
+from layerflow.kernels.planes import blur, enlarge, halve
+from layerflow.model.result import Snapshot
+
+
+@Kernel
+def _ramp(y: Index, x: Index, out: Plane, plane: Plane, start: float, end: float) -> None:
+    out[y, x] = ramp(plane[y, x], start, end)
+
+
+def _spread(shot: Snapshot, q: Array, sigma: float, start: float, end: float) -> Array:
+    out = shot.device.empty(q.shape)
+    shot.device.run(_ramp, q.shape, out, blur(shot.device, q, sigma), start, end)
+    return out
+
+
+def hidden_share(shot: Snapshot, invert: bool) -> Array:
+    """At the working size: 1 on the pixels that are clearly on the hidden side of the outline."""
+    return shot.q if invert else _spread(shot, shot.q, 1.0, 0.3, 0.02)
+
+
+@Kernel
+def _to_bytes(y: Index, x: Index, out: Bytes, plane: Plane) -> None:
+    out[y, x] = byte(int(255.0 * plane[y, x] + 0.5))
+
+
+@Kernel
+def _column_sums(y: Index, x: Index, out: Bytes, matte: Bytes, reach: int) -> None:
+    above = int(matte[clamp_index(y - reach, matte.shape[0]), x])
+    below = int(matte[clamp_index(y + reach, matte.shape[0]), x])
+    out[y, x] = byte((above + 2 * int(matte[y, x]) + below + 2) >> 2)
+
+
+@Kernel
+def _feather_inwards(y: Index, x: Index, out: Bytes, columns: Bytes, reach: int) -> None:
+    own = int(columns[y, x])
+    if (own == 0) | (x < reach) | (x >= columns.shape[1] - reach):
+        out[y, x] = byte(own)
+        return
+    mean = float(int(columns[y, x - reach]) + 2 * own + int(columns[y, x + reach])) / 1020.0
+    out[y, x] = byte(int(255.0 * ramp(mean, 0.4, 1.0) + 0.5))
+
+
+def kept_matte(shot: Snapshot, invert: bool) -> Array:
+    """How much of each pixel of the frame stays, from 0 to 255."""
+    ops, shape = shot.device, shot.frame.shape[:2]
+    out = ops.empty(shape, np.uint8)
+    if invert:
+        # A margin all round, which also covers what the mask has missed of the figure's edge.
+        kept = _spread(shot, halve(ops, shot.q), 2.5, 0.08, 0.01)
+        ops.run(_to_bytes, shape, out, enlarge(ops, kept, shape))
+        return out
+    # The soft edge lies inside the figure, so that pixels tinged by the old ground leave no fringe.
+    columns, reach = ops.empty(shape, np.uint8), max(1, round(min(shape) / 600))
+    ops.run(_column_sums, shape, columns, shot.matte, reach)
+    ops.run(_feather_inwards, shape, out, columns, reach)
+    return out

@@ -1,0 +1,81 @@
+"""Joins the cues into one sum of log-odds."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from layerflow.kernels.bilateral import BilateralFilter
+from layerflow.kernels.language import Array, Index, Kernel, Plane
+from layerflow.kernels.maths import mix
+from layerflow.kernels.planes import add_up, clear, halve
+from layerflow.kernels.program import Program
+from layerflow.model.continuity import Continuity
+from layerflow.model.cues.colour import colour_cue
+from layerflow.model.cues.hint import HintCue
+from layerflow.model.cues.memory import MemoryCue
+from layerflow.model.cues.motion import motion_cue
+from layerflow.model.cues.network import NetworkCue
+from layerflow.model.cues.plate import PlateCue
+from layerflow.model.cues.subject import subject_cue
+from layerflow.model.observation import Observation
+from layerflow.model.settings import Settings
+from layerflow.model.zones import watched
+
+if TYPE_CHECKING:
+    from layerflow.networks import Network
+
+_MOTION_BESIDE_MEMORY = 0.2
+_STILLNESS_BESIDE_MEMORY = 0.1
+_OUTSIDE_ZONES = -50.0
+
+
+@Kernel
+def _yield_to_memory(y: Index, x: Index, out: Plane, motion: Plane, trust: Plane) -> None:
+    """The memory knows better: leaves move and are ground, and a figure at rest is still figure."""
+    share = _MOTION_BESIDE_MEMORY if motion[y, x] > 0.0 else _STILLNESS_BESIDE_MEMORY
+    out[y, x] = motion[y, x] * mix(1.0, share, trust[y, x])
+
+
+class Cues:
+    def __init__(
+        self,
+        ops: Program,
+        seen: Observation,
+        continuity: Continuity,
+        bilateral: BilateralFilter,
+        settings: Settings,
+        network: "Network | None",
+        frame: Array,
+    ) -> None:
+        self._ops, self._rest_s = ops, settings.rest_s
+        raw_motion = motion_cue(ops, seen)
+        subject = subject_cue(ops, seen, raw_motion)
+        self._plate = PlateCue(ops, seen)
+        self.memory = MemoryCue(ops, seen, raw_motion.log_odds)
+        motion = ops.empty(subject.shape)
+        ops.run(_yield_to_memory, motion.shape, motion, raw_motion.log_odds, self.memory.trust)
+        teacher = add_up(ops, [motion, halve(ops, self.memory.log_odds)])
+        self.by_name = {
+            "motion": motion,
+            "subject": subject,
+            "colour": colour_cue(ops, seen, teacher, subject, self.memory.trust),
+            "plate": self._plate.log_odds,
+            "memory": self.memory.log_odds,
+        }
+        with ops.when(seen.is_cut):
+            for cue in self.by_name.values():
+                clear(ops, cue)
+        total = add_up(ops, list(self.by_name.values()))
+        if network:
+            cue = NetworkCue(ops, seen, continuity, network, frame)
+            (cue.join if settings.inclusive else cue.decide)(total)
+            self.by_name["network"] = cue.log_odds
+        self.hints = HintCue(ops, seen, bilateral)
+        orders = [self.hints.log_odds]
+        if settings.zones:
+            orders.append(ops.upload(np.float32(_OUTSIDE_ZONES) * ~watched(settings.zones, total.shape)))
+        self.total = add_up(ops, [total, *orders])
+
+    def learn(self, q: Array, small_q: Array) -> None:
+        self._plate.learn(q)
+        self.memory.learn(small_q, self._rest_s)

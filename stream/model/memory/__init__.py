@@ -1,0 +1,1 @@
+"""The background memory of a camera that stays in place."""

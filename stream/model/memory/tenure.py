@@ -1,0 +1,123 @@
+"""Which parts of the figure may stay figure, and which the memory should take in as ground.
+
+Three things are taken in: a ghost, where something has left; restless ground, such as leaves or water,
+which moves but gets nowhere; and a figure that has rested for its time. All is at half the working size.
+"""
+
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.maths import length, ramp
+from layerflow.kernels.planes import as_stack, blur, copy, enlarge, halve, step_x, step_y, warp
+from layerflow.kernels.program import Program
+from layerflow.model.continuity import STEP, share_of
+from layerflow.model.observation import Observation, until_cut
+
+_TRAVEL_SPAN_S = 2.0
+_SHORT_TRAVEL = 3.0  # pixels
+_LONG_TRAVEL = 7.0
+_PROOF_SPREAD = 1.15
+_CHROMA_WEIGHT = 1.5
+_OUTLINE_SIGMA = 2.5
+_OUTLINE_FLOOR = 0.15
+_GHOST_OUTLINE = 0.15
+_TRUE_OUTLINE = 0.3
+_RESTING_SPEED = 0.3  # pixels a frame
+_RESTLESS_SPAN_S = 1.5
+
+
+@Kernel
+def _follow(y: Index, x: Index, track: Planes, flow: Planes, back: Planes, q: Plane, clock: Values) -> None:
+    kept = 1.0 - share_of(clock[STEP], _TRAVEL_SPAN_S)
+    u = flow[0, y, x] - back[0, y, x]
+    v = flow[1, y, x] - back[1, y, x]
+    is_figure = ramp(q[y, x], 0.02, 0.3)
+    track[0, y, x] = is_figure * (kept * track[0, y, x] + u)
+    track[1, y, x] = is_figure * (kept * track[1, y, x] + v)
+    proof = max(
+        _PROOF_SPREAD * track[2, y, x] - 0.1,
+        ramp(length(track[0, y, x], track[1, y, x]), _SHORT_TRAVEL, _LONG_TRAVEL),
+    )
+    track[2, y, x] = is_figure * min(proof, 1.0)
+    track[3, y, x] = length(u, v)
+
+
+def follow_travel(ops: Program, seen: Observation, q: Array) -> Array:
+    """Two planes: proof, from 0 to 1, that the figure here has come some way; and its present speed."""
+    last, track = until_cut(ops, seen.is_cut, (3, *q.shape)), ops.empty((4, *q.shape))
+    copy(ops, track[:3], warp(ops, last, seen.flow))
+    ops.run(_follow, q.shape, track, seen.flow, seen.back.surface, q, seen.clock)
+    copy(ops, last, track[:3])
+    return track[2:]
+
+
+@inline
+def _edge(planes: Planes, y: int, x: int, across: float, down: float) -> float:
+    total = 0.0
+    for z in range(3):
+        along = across * (step_x(planes, z, y, x, 1) - step_x(planes, z, y, x, -1))
+        along += down * (step_y(planes, z, y, x, 1) - step_y(planes, z, y, x, -1))
+        total += abs(along) * (1.0 if z == 0 else _CHROMA_WEIGHT)
+    return total
+
+
+@Kernel
+def _outlines(
+    y: Index, x: Index, out: Planes, q: Planes, picture: Planes, remembered: Planes, gain: Plane
+) -> None:
+    across = step_x(q, 0, y, x, 1) - step_x(q, 0, y, x, -1)
+    down = step_y(q, 0, y, x, 1) - step_y(q, 0, y, x, -1)
+    out[0, y, x] = _edge(picture, y, x, across, down) / gain[y, x]
+    out[1, y, x] = _edge(remembered, y, x, across, down)
+
+
+@Kernel
+def _judge(
+    y: Index,
+    x: Index,
+    intake: Plane,
+    rested_s: Plane,
+    q: Plane,
+    travel: Planes,
+    outlines: Planes,
+    clock: Values,
+    still_s: Values,
+    longest_rest_s: float,
+) -> None:
+    # From -1, where the outline is only in the memory, to 1, where it is only in the picture.
+    outline = (outlines[0, y, x] - outlines[1, y, x]) / (
+        outlines[0, y, x] + outlines[1, y, x] + _OUTLINE_FLOOR
+    )
+    rests = travel[1, y, x] < _RESTING_SPEED
+    rested = rested_s[y, x] + clock[STEP] if rests else 0.8 * rested_s[y, x]
+    rested_s[y, x] = rested if q[y, x] > 0.1 else 0.0
+    is_ghost = rests & (outline < -_GHOST_OUTLINE)
+    proof = max(travel[0, y, x], ramp(outline, 0.5 * _TRUE_OUTLINE, _TRUE_OUTLINE))
+    restless = (1.0 - proof) * share_of(clock[STEP], min(_RESTLESS_SPAN_S, 0.2 * still_s[0] + 0.2))
+    intake[y, x] = 1.0 if is_ghost | (rested > longest_rest_s) else restless
+
+
+def judge_intake(
+    ops: Program,
+    seen: Observation,
+    q: Array,
+    travel: Array,
+    pictures: tuple[Array, Array, Array],
+    rest_s: float,
+) -> Array:
+    """The chance that a figure pixel is stored as ground. `pictures` are the present, the memory and the gain."""
+    outlines, intake = ops.empty((2, *q.shape)), ops.empty(q.shape)
+    ops.run(_outlines, q.shape, outlines, as_stack(q), *pictures)
+    pooled = enlarge(ops, blur(ops, halve(ops, halve(ops, outlines)), _OUTLINE_SIGMA), q.shape)
+    rested_s = until_cut(ops, seen.is_cut, q.shape)
+    ops.run(
+        _judge,
+        q.shape,
+        intake,
+        rested_s,
+        q,
+        travel,
+        pooled,
+        seen.clock,
+        seen.camera.still_s,
+        min(rest_s, 1e30),
+    )
+    return intake
