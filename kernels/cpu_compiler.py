@@ -61,21 +61,25 @@ def _call(name: str, argument: ast.expr) -> ast.expr:
 
 
 @cache
-def _source_lines(path: str) -> list[str]:
-    return Path(path).read_text(encoding="utf-8").splitlines(keepends=True)
+def _text(path: str) -> str:
+    return Path(path).read_text(encoding="utf-8")
 
 
 @cache
+def _functions_in(path: str) -> dict[str, str]:
+    lines = _text(path).splitlines(keepends=True)
+    definitions = (node for node in ast.parse(_text(path)).body if isinstance(node, ast.FunctionDef))
+    return {node.name: "".join(lines[node.lineno - 1 : node.end_lineno]) for node in definitions}
+
+
 def _source(function: FunctionType) -> str:
-    code = function.__code__
-    last_line = max(end for _, end, _, _ in code.co_positions() if end is not None)
-    return "".join(_source_lines(code.co_filename)[code.co_firstlineno - 1 : last_line])
+    return _functions_in(inspect.getfile(function))[function.__name__]
 
 
 @cache
 def _fingerprint(function: FunctionType) -> str:
     """Covers all that the machine code depends on: numba's own key misses helpers in other files."""
-    parts = [_source(function), *_source_lines(__file__)]
+    parts = [_source(function), _text(__file__)]
     for _, value in globals_read(function):
         parts.append(_fingerprint(value) if hasattr(value, "is_inline") else repr(value))
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
@@ -84,7 +88,7 @@ def _fingerprint(function: FunctionType) -> str:
 def _definition(function: FunctionType) -> ast.FunctionDef:
     (definition,) = ast.parse(_source(function)).body
     assert isinstance(definition, ast.FunctionDef)
-    definition.decorator_list, definition.returns = [], None
+    definition.returns = None
     if ast.get_docstring(definition):
         del definition.body[0]
     for parameter in definition.args.args:
@@ -99,7 +103,7 @@ def _define(definition: ast.FunctionDef, original: FunctionType) -> FunctionType
             value = _compile_inline(value)
         scope[name] = np.float32(value) if isinstance(value, float) else value
     module = ast.fix_missing_locations(ast.Module([definition], []))
-    ast.increment_lineno(module, original.__code__.co_firstlineno - 1)
+    ast.increment_lineno(module, original.__code__.co_firstlineno)
     exec(compile(module, inspect.getfile(original), "exec"), scope)
     return scope[definition.name]
 
