@@ -103,6 +103,11 @@ def test_resting_and_moving_again_are_dated():
     assert still.velocity == (0, 0)
 
 
+def test_someone_seated_from_the_start_rests():
+    frames = track(lambda t: [(50, 30, 50, 66, 0)], 1)
+    assert {thing.resting for frame in frames for thing in frame} == {True} and frames[10]
+
+
 def test_a_cut_ends_every_object():
     frames = track(lambda t: [walker(t)], 2, cuts=[25])
     assert (ids(frames[:25]), frames[25], ids(frames[25:])) == ([1], (), [2])

@@ -13,6 +13,8 @@ class OverwriteRules:
 
     def check(self, path: Path) -> None:
         """Raises unless `path` and its partial name may be written."""
+        if not path.name:
+            raise OutputError(f"can't write {path}: it is not a regular file")
         for name in (path, partial_path(path)):
             if name.exists() and _identity(name) in self._inputs:
                 raise OutputError(f"{name} is an input, and would be overwritten: choose another output")

@@ -146,6 +146,11 @@ class _Track:
         travelled = dist(_centre(self.box), _centre(self.first_box)) > far
         return travelled or self.area >= CONFIRM_SHARE * picture_area or age_s >= CONFIRM_IN_PLACE_S
 
+    def confirm(self, new_id: int) -> None:
+        self.id = new_id
+        # Someone who is seated from the first frame has not moved.
+        self.resting |= self._anchored_s == self.first_seen_s
+
     def see(self, box: Box, time_s: float, step_s: float, mask: np.ndarray, flow: np.ndarray) -> None:
         self.box, self.seen_s = box, time_s
         self.frames += 1
@@ -248,7 +253,7 @@ class Tracker:
         for track, box in boxes.items():
             track.see(box, time_s, time_s - last_s, mask, front_flow)
             if not track.id and track.is_convincing(mask.size):
-                track.id = next(self._ids)
+                track.confirm(next(self._ids))
         self._tracks = [track for track in self._tracks if not track.is_lost(time_s)]
         pixel = frame_shape[1] / q.shape[1], frame_shape[0] / q.shape[0]
         return tuple(track.describe(*pixel) for track in sorted(boxes, key=lambda t: t.id) if track.id)
