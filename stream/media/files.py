@@ -3,7 +3,10 @@
 import os
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from layerflow.errors import InputError
 from layerflow.media.encodings import Quality, choose_encoding
@@ -33,6 +36,18 @@ def open_source(name: str | os.PathLike[str], fps: float | None = None) -> Sourc
         return PictureSequence(str(path), find_pictures(path), rate)
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from error
+
+
+def read_mask(path: Path) -> np.ndarray:
+    """True where a picture is over half as bright as its brightest pixel, which leaves out JPEG's ringing."""
+    with open_source(path) as source:
+        (frame, *more) = islice(source.frames(), 2)
+    if more:
+        raise InputError(f"the mask {path} must be a single picture")
+    brightness = frame.rgb.max(axis=2)
+    if not brightness.any():
+        raise InputError(f"the mask {path} is all black, so it marks nothing")
+    return brightness > brightness.max() // 2
 
 
 def open_sink(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,9 @@ import av
 import numpy as np
 
 from layerflow.errors import LayerflowError, OutputError
+from layerflow.media.stretches import Stretch, Stretches
+
+_WHOLE = Stretch(-inf, inf, earlier_s=0.0)
 
 
 class Sink(ABC):
@@ -18,9 +22,15 @@ class Sink(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.frames_written = 0
+        self.kept: Stretches | None = None
+        """Set before the first picture, to close up the input's other parts and leave out their sound."""
+
+    def stretch_at(self, time_s: float) -> Stretch | None:
+        """None for a time of the input that is left out."""
+        return _WHOLE if self.kept is None else self.kept.at(time_s)
 
     def write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
-        """Takes grey, RGB or RGBA in uint8. The first picture sets the size."""
+        """Takes grey, RGB or RGBA in uint8, at the input's time. The first picture sets the size."""
         with output_errors(self.path):
             self._write(picture, time_s, duration_s)
         self.frames_written += 1

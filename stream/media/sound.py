@@ -13,6 +13,7 @@ from av.stream import Discard
 from layerflow.media.container import new_timeline, open_container, seconds
 from layerflow.media.encodings import Container
 from layerflow.media.sound_tracks import CopiedTrack, TranscodedTrack
+from layerflow.media.stretches import Stretches
 
 log = logging.getLogger("layerflow")
 # Decoders need a little of what comes before the start. The rest was trimmed away by an edit list.
@@ -22,7 +23,7 @@ LEAD_IN_S = 0.05
 class Soundtrack:
     """Reads the file a second time, so that no sound waits in memory for its picture."""
 
-    def __init__(self, path: Path, output: OutputContainer, kind: Container) -> None:
+    def __init__(self, path: Path, output: OutputContainer, kind: Container, kept: Stretches | None) -> None:
         self._input = open_container(path)
         self._output = output
         self._tracks: dict[int, CopiedTrack | TranscodedTrack] = {}
@@ -31,9 +32,12 @@ class Soundtrack:
             if decoder is None or not (decoder.sample_rate and decoder.channels):
                 log.warning("sound track %d of %s can't be read, and is left out", stream.index, path)
                 continue
-            copied = decoder.codec.canonical_name in kind.copied_sound
+            # Packets can't be cut where the frames are.
+            copied = kept is None and decoder.codec.canonical_name in kind.copied_sound
             track = (
-                CopiedTrack(stream, output) if copied else TranscodedTrack(stream, output, kind.sound_codec)
+                CopiedTrack(stream, output)
+                if copied
+                else TranscodedTrack(stream, output, kind.sound_codec, kept)
             )
             track.stream.disposition = stream.disposition
             track.stream.metadata.update(

@@ -1,5 +1,6 @@
 """One sound track of an output: its packets copied, or decoded and encoded again."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 
 import av
@@ -7,6 +8,7 @@ from av.container import OutputContainer
 
 from layerflow.media.container import seconds
 from layerflow.media.filters import FilterChain
+from layerflow.media.stretches import Stretches
 
 LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 BITS_PER_CHANNEL_S = 96_000
@@ -26,7 +28,9 @@ class CopiedTrack:
 
 
 class TranscodedTrack:
-    def __init__(self, source: av.AudioStream, output: OutputContainer, codec: str) -> None:
+    def __init__(
+        self, source: av.AudioStream, output: OutputContainer, codec: str, kept: Stretches | None
+    ) -> None:
         rate, channels = source.codec_context.sample_rate, source.codec_context.channels
         if rate not in (av.Codec(codec, "w").audio_rates or ()):
             rate = 48_000
@@ -38,6 +42,7 @@ class TranscodedTrack:
         self.stream = stream
         self._resampler: FilterChain[av.AudioFrame] | None = None
         self._buffer = ""
+        self._kept = kept
 
     def convert(self, packet: av.Packet, time_s: float) -> list[av.Packet]:
         try:
@@ -71,5 +76,26 @@ class TranscodedTrack:
         return rest
 
     def _encode(self, frame: av.AudioFrame | None) -> list[av.Packet]:
-        frames = self._resampler.process(frame) if self._resampler else ()
+        frames = list(self._resampler.process(frame)) if self._resampler else []
+        if self._kept is not None:
+            frames = [part for resampled in frames for part in _kept_parts(resampled, self._kept)]
         return [packet for resampled in frames for packet in self.stream.encode(resampled)]
+
+
+def _kept_parts(frame: av.AudioFrame, kept: Stretches) -> Iterator[av.AudioFrame]:
+    """Cuts to the sample, and gives each part its time in the output."""
+    assert frame.time is not None
+    rate, first = frame.sample_rate, round(frame.time * frame.sample_rate)
+    end_s = (first + frame.samples) / rate
+    for stretch in kept.touching(frame.time, end_s):
+        start, end = max(round(stretch.start_s * rate), first), round(min(stretch.end_s, end_s) * rate)
+        if start < end:
+            samples = av.AudioFifo()
+            frame.pts = None
+            samples.write(frame)
+            if start > first:
+                samples.read(start - first)
+            part = samples.read(end - start)
+            assert part
+            part.time_base, part.pts = Fraction(1, rate), start - round(stretch.earlier_s * rate)
+            yield part

@@ -29,7 +29,9 @@ class VideoSink(Sink):
 
     def _write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
         video = self._video or self._start(picture)
-        video.write(picture, time_s, duration_s)
+        stretch = self.stretch_at(time_s)
+        assert stretch
+        video.write(picture, time_s - stretch.earlier_s, min(duration_s, stretch.end_s - time_s))
         if self._sound:
             self._sound.write_until(time_s + duration_s)
 
@@ -39,7 +41,8 @@ class VideoSink(Sink):
         self._open_files.enter_context(output)
         self._video = VideoEncoder(output, self._encoding, first, source.fps, source.shape.pixel_aspect)
         if source.sound_file:
-            self._sound = self._open_files.enter_context(closing(Soundtrack(source.sound_file, output, kind)))
+            sound = Soundtrack(source.sound_file, output, kind, self.kept)
+            self._sound = self._open_files.enter_context(closing(sound))
         return self._video
 
     def _close(self, whole: bool) -> Path | None:
