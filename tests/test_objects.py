@@ -108,6 +108,12 @@ def test_someone_seated_from_the_start_rests():
     assert {thing.resting for frame in frames for thing in frame} == {True} and frames[10]
 
 
+@pytest.mark.parametrize(("speed", "resting"), [(0, True), (25, False)])
+def test_a_shrinking_box_is_motion_only_if_the_flow_agrees(speed, resting):
+    frames = track(lambda t: [(110 + 25 * max(t - 3, 0), 30, 50, 40, speed * (t > 3))], 4.5)
+    assert frames[70][0].resting and frames[-1][0].resting == resting
+
+
 def test_a_cut_ends_every_object():
     frames = track(lambda t: [walker(t)], 2, cuts=[25])
     assert (ids(frames[:25]), frames[25], ids(frames[25:])) == ([1], (), [2])

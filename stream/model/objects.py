@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import count
-from math import dist, exp
+from math import dist, exp, hypot
 
 import cv2
 import numpy as np
@@ -36,6 +36,7 @@ MERGED_VELOCITY_S = 1.5  # the flow may be that of the object in front
 REST_TOLERANCE = 0.1  # of its width or height
 REST_AFTER_S = 2.0
 WAKE_AFTER_S = 0.3
+STILL_PX_PER_S = 3.0
 
 Box = tuple[float, float, float, float]
 
@@ -183,20 +184,24 @@ class _Track:
             self._flow = self.velocity
         self.group = group
 
+    def _is_at_anchor(self) -> bool:
+        across, down = _margins(self._anchor, REST_TOLERANCE)
+        left, top, right, bottom = [self.box[i] - self._anchor[i] for i in range(4)]
+        # What rests and then fades, or is partly hidden, has not moved.
+        if self.resting and hypot(*self.velocity) < STILL_PX_PER_S:
+            left, top, right, bottom = min(left, 0), min(top, 0), max(right, 0), max(bottom, 0)
+        return abs(left) + abs(right) <= 2 * across and abs(top) + abs(bottom) <= 2 * down
+
     def _update_rest(self) -> None:
-        box, anchor, now_s = self.box, self._anchor, self.seen_s
-        across, down = _margins(anchor, REST_TOLERANCE)
-        if (
-            abs(box[0] - anchor[0]) + abs(box[2] - anchor[2]) <= 2 * across
-            and abs(box[1] - anchor[1]) + abs(box[3] - anchor[3]) <= 2 * down
-        ):
+        now_s = self.seen_s
+        if self._is_at_anchor():
             self._at_anchor_s = now_s
             if not self.resting and now_s - self._anchored_s >= REST_AFTER_S:
                 self.resting, self.since_s = True, self._anchored_s
         elif not self.resting or now_s - self._at_anchor_s >= WAKE_AFTER_S:
             if self.resting:
                 self.resting, self.since_s = False, self._at_anchor_s
-            self._anchor, self._anchored_s, self._at_anchor_s = box, now_s, now_s
+            self._anchor, self._anchored_s, self._at_anchor_s = self.box, now_s, now_s
 
     def describe(self, across: float, down: float) -> MovingObject:
         """The arguments are a working pixel's size in the frame."""
