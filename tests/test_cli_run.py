@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -7,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from media_files import (
+    beep_span_s,
     flat,
     moving_square,
     noise,
@@ -19,6 +21,9 @@ from media_files import (
 
 from layerflow.cli.main import main
 from layerflow.media.encoder import VideoEncoder
+from layerflow.model.segmenter import segment_timed
+from layerflow.model.settings import Settings
+from layerflow.model.zones import Zone, save_zones
 from layerflow.options import EFFECTS
 
 FRAMES = 10
@@ -53,7 +58,7 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("effect", EFFECTS)
 def test_each_effect_writes_every_frame_and_one_closing_line(run, effect):
-    status, [line] = run(f"in.mp4 -o out.mov --effect {effect}")
+    status, [line] = run(f"in.mp4 -o out.mov --effect {effect} --model none")
     assert status == 0
     assert re.fullmatch(r"out\.mov: 10 frames in [\d.]+ s \([\d.]+ frames a second\)", line)
     assert [frame.time_s for frame in read_frames("out.mov")] == pytest.approx(np.arange(FRAMES) * 0.04)
@@ -88,13 +93,13 @@ def test_fps_and_encoder_options_are_used(run, tmp_path):
 )
 def test_background_colour_or_picture(run, tmp_path, background, expected):
     write_picture(tmp_path / "wall.png", flat((9, 80, 7)))
-    assert run(f"in.mp4 -o out/%d.png --effect replace --background {background}")[0] == 0
+    assert run(f"in.mp4 -o out/%d.png --effect replace --model none --background {background}")[0] == 0
     assert tuple(read_pictures("out")[-1][4, -4]) == expected
 
 
 def test_background_video_loops_at_its_own_speed(run, tmp_path):
     write_video(tmp_path / "wall.mkv", numbered(3), times_ms=[0, 80, 160])
-    assert run("in.mp4 -o out/%d.png --effect replace --background wall.mkv")[0] == 0
+    assert run("in.mp4 -o out/%d.png --effect replace --model none --background wall.mkv")[0] == 0
     corners = [picture[4, -4, 0] for picture in read_pictures("out")]
     assert corners == pytest.approx([20, 20, 30, 30, 40] * 2, abs=2)
 
@@ -105,22 +110,127 @@ def test_background_video_loops_at_its_own_speed(run, tmp_path):
         ("missing.mp4 -o out.mp4", 1, "missing.mp4 does not exist"),
         ("in.mp4 -o in.mp4 --overwrite", 1, "is an input"),
         ("in.mp4 -o old.mp4", 1, "--overwrite"),
-        ("in.mp4 -o old.mp4 --overwrite --effect replace --background old.mp4", 1, "is an input"),
+        (
+            "in.mp4 -o old.mp4 --overwrite --effect replace --model none --background old.mp4",
+            1,
+            "is an input",
+        ),
         ("in.mp4 -o out.mp4 --effect alpha", 1, ".webm"),
-        ("in.mp4 -o out.mp4 --effect replace --background gone.png", 1, "gone.png does not exist"),
-        ("in.mp4 -o out.mp4 --effect replace --background 1,2,300", 2, "neither a file nor a colour"),
+        (
+            "in.mp4 -o out.mp4 --effect replace --model none --background gone.png",
+            1,
+            "gone.png does not exist",
+        ),
+        (
+            "in.mp4 -o out.mp4 --effect replace --model none --background 1,2,300",
+            2,
+            "neither a file nor a colour",
+        ),
         ("in.mp4 -o out.mp4 --background red", 1, "needs --effect replace"),
         ("in.mp4 -o out.mp4 --crf 99", 2, "from 0 to 51"),
         ("in.mp4 -o out.mp4 --fps nan", 1, "fps must be"),
         ("in.mp4", 2, "--output"),
+        ("in.mp4 -o out.mp4 --invert", 1, "needs --effect blur or replace"),
+        ("in.mp4 -o out.mp4 --margin 1", 1, "needs --only-motion"),
+        ("in.mp4 -o out.mp4 --rest -1", 2, "0 or more"),
+        ("in.mp4 -o out.mp4 --zone watch:0,0,64,48", 2, "from 0 to 1"),
+        ("in.mp4 -o out.mp4 --zones gone.json", 1, "can't read gone.json"),
+        ("in.mp4 -o out.mp4 --figure mask:old.mp4", 1, "single picture"),
+        ("in.mp4 -o out.mp4 --figure mask:small.png", 1, "128x96"),
+        ("in.mp4 -o out.mp4 --ground points:500,5@9", 1, "outside"),
+        ("in.mp4 -o out/%d.png --events e.jsonl --effect blur --model gone.onnx", 1, "--model none"),
+        ("in.mp4 --events e.jsonl --only-motion", 1, "needs --output"),
+        ("in.mp4 --events e.jsonl --effect blur", 1, "needs --output"),
+        ("in.mp4 -o out.mp4 --events out.mp4", 1, "name a text file"),
+        ("in.mp4 -o out.mp4 --events zones.json", 1, "--overwrite"),
+        ("in.mp4 -o old.mp4 --events e.jsonl", 1, "--overwrite"),
+        ("in.mp4 --events zones.json --zones zones.json --overwrite", 1, "is an input"),
+        ("in.mp4 --events .", 1, "not a regular file"),
     ],
 )
 def test_bad_request_gets_one_line_and_changes_nothing(run, tmp_path, arguments, status, message):
     write_video(tmp_path / "old.mp4", numbered(2))
+    write_picture(tmp_path / "small.png", flat((255, 255, 255)))
+    save_zones(tmp_path / "zones.json", [])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     returned, [line] = run(arguments)
     assert returned == status and message in line
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.fixture
+def visit(tmp_path):
+    """`visit.mp4` lasts 5 s. From 2 s to 3 s a square crosses it."""
+    pictures, masks = moving_square(25)
+    empty = np.where(masks[0][..., None], pictures[-1], pictures[0])
+    write_video(
+        tmp_path / "visit.mp4", [empty] * 50 + pictures + [empty] * 50, sound="aac", options={"qp": "8"}
+    )
+
+
+def read_events(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_events_alone(run, visit, tmp_path):
+    status, [line] = run("visit.mp4 --events e.jsonl --zone watch:yard:0,0.1,1,1")
+    events = read_events(tmp_path / "e.jsonl")
+    assert status == 0 and re.fullmatch(r"125 frames in .*; e\.jsonl: 4 events", line)
+    assert [e["event"] for e in events] == ["object_appears", "motion_starts", "object_leaves", "motion_ends"]
+    assert [e["since_s"] for e in events] == pytest.approx([2, 2, 3, 3], abs=0.2)
+    assert all(e["zones"] == ["yard"] and e["frame"] == round(25 * e["time_s"]) for e in events)
+    left = 20 + 3 * (events[0]["frame"] - 50)
+    assert events[0]["object"]["box"] == pytest.approx([left, 32, left + 32, 64], abs=5)
+    assert events[0]["object"]["velocity"] == pytest.approx([75, 0], abs=15)
+
+
+def test_only_motion_keeps_the_events_span_and_its_margins(run, visit, tmp_path):
+    status, [line] = run("visit.mp4 -o out.mp4 --only-motion --margin 0.4 --events e.jsonl --effect mask")
+    start_s, end_s = (e["since_s"] for e in read_events(tmp_path / "e.jsonl") if "motion" in e["event"])
+    frames, count = read_frames("out.mp4"), round(25 * (end_s - start_s)) + 21
+    assert status == 0 and line.startswith(f"out.mp4: kept {count} of 125 frames")
+    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(count) * 0.04)
+    assert [frames[index].rgb.max() > 128 for index in (0, 10, -11, -1)] == [False, True, True, False]
+    assert beep_span_s("out.mp4") == pytest.approx((0, count * 0.04), abs=0.01)
+
+
+def test_only_motion_writes_no_video_when_nothing_moves(run, visit, tmp_path):
+    save_zones(tmp_path / "z.toml", [Zone([(0, 0.1), (1, 0.1), (1, 1), (0, 1)])])
+    status, [line] = run("visit.mp4 -o out.mp4 --only-motion --zones z.toml --events e.jsonl")
+    assert status == 0 and "nothing moves, so out.mp4 was not written" in line
+    assert not list(tmp_path.glob("out*")) and read_events(tmp_path / "e.jsonl") == []
+
+
+def test_invert_replaces_the_figure(run):
+    assert run("in.mp4 -o out/%d.png --effect replace --background white --model none --invert")[0] == 0
+    last = read_pictures("out")[-1]
+    assert last[48, 63].min() == 255 and np.array_equal(last[4, -4], read_pictures("in.mp4")[-1][4, -4])
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The settings that reach the model, which then runs without a network."""
+    settings = []
+
+    def segment(frames, given):
+        settings.append(given)
+        return segment_timed(frames, Settings())
+
+    monkeypatch.setattr("layerflow.pipeline.stages.segment_timed", segment)
+    return settings
+
+
+def test_rest_and_hints_reach_the_model(run, asked):
+    status, [line] = run("in.mp4 --events e.jsonl --rest 7 --figure box:1,2,30,40@3 --ground point:5,6@10")
+    hints = [(hint.frame, hint.figure, hint.box, list(hint.points)) for hint in asked[0].hints]
+    assert hints == [(3, True, (1, 2, 30, 40), []), (10, False, None, [(5, 6)])] and asked[0].rest_s == 7
+    assert status == 0 and line.endswith("the hint for frame 10 was not used, as the last frame is 9")
+
+
+def test_closing_line_says_when_no_person_was_found(run, asked, tmp_path):
+    write_video(tmp_path / "empty.mp4", [flat((90, 90, 90))] * 3)
+    [_, [empty]], [_, [busy]] = (run(f"{name}.mp4 -o {name}.mov --effect blur") for name in ("empty", "in"))
+    assert asked[0].model == "person" and "--model none" in empty and "person" not in busy
 
 
 def test_cut_input_is_written_as_far_as_it_goes(run, tmp_path):

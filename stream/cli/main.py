@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from layerflow.cli import run
+from layerflow.cli import doctor, run
 from layerflow.cli.signals import Interrupted, interrupts_as_exceptions
-from layerflow.errors import LayerflowError
+from layerflow.errors import LayerflowError, ModelError
 
 # Each has `add_parser(subparsers)`, which sets the default `command` to a function of the parsed arguments.
 # That function returns the exit status.
-COMMANDS = (run,)
+COMMANDS = (run, doctor)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     with _log_to_stderr(), interrupts_as_exceptions():
         try:
             return arguments.command(arguments)
+        except ModelError as error:
+            _report(f"{error}; --model none runs without a model, and finds only what moves", error)
+            return 1
         except LayerflowError as error:
             _report(str(error), error)
             return 1

@@ -2,11 +2,13 @@
 
 import logging
 import time
+from pathlib import Path
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from layerflow.pipeline.convert import Job, convert
+from layerflow.pipeline.convert import Job, Outcome, convert
+from layerflow.pipeline.recipe import PERSON
 
 log = logging.getLogger("layerflow")
 
@@ -20,7 +22,30 @@ def convert_with_progress(job: Job) -> None:
             bar.total = total
             bar.update()
 
-        frames = convert(job, advance)
-    elapsed_s = time.perf_counter() - started
-    counted = "1 frame" if frames == 1 else f"{frames} frames"
-    log.info("%s: %s in %.1f s (%.1f frames a second)", job.output, counted, elapsed_s, frames / elapsed_s)
+        outcome = convert(job, advance)
+    log.info("%s", _closing_line(job, outcome, time.perf_counter() - started))
+
+
+def _closing_line(job: Job, outcome: Outcome, elapsed_s: float) -> str:
+    read = outcome.frames_read
+    work = f"{_counted(read, 'frame')} in {elapsed_s:.1f} s ({read / elapsed_s:.1f} frames a second)"
+    if job.output is None:
+        parts = [work]
+    elif job.motion_margin_s is None:
+        parts = [f"{job.output}: {work}"]
+    elif outcome.frames_written:
+        parts = [f"{job.output}: kept {outcome.frames_written} of {work}"]
+    else:
+        fate = "is still the older file" if Path(job.output).exists() else "was not written"
+        parts = [work, f"nothing moves, so {job.output} {fate}"]
+    if job.events is not None:
+        parts.append(f"{job.events}: {_counted(outcome.events, 'event')}")
+    if late := [hint.frame for hint in job.recipe.hints if hint.frame >= read]:
+        parts.append(f"the hint for frame {min(late)} was not used, as the last frame is {read - 1}")
+    if job.recipe.settings().model == PERSON and not outcome.found_figure:
+        parts.append("no person was found: --model none finds whatever moves instead")
+    return "; ".join(parts)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -3,6 +3,7 @@
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 
 COLOURS = {
@@ -22,7 +23,8 @@ COLOURS = {
 def number_between(low: float, high: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not low <= float(text) <= high:
-            raise ArgumentTypeError(f"must be from {low} to {high}, not {text}")
+            allowed = f"{low} or more" if high == inf else f"from {low} to {high}"
+            raise ArgumentTypeError(f"must be {allowed}, not {text}")
         return float(text)
 
     return number

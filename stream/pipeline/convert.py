@@ -1,61 +1,123 @@
-"""Converts one input file into one output."""
+"""Converts one input file into a video or pictures, a file of events, or both."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import takewhile
 from pathlib import Path
 
-import numpy as np
-
-from layerflow.effects import make_effect
-from layerflow.media import open_sink, open_source
-from layerflow.media.backdrop import Backdrop
+from layerflow.errors import InputError
+from layerflow.media import Sink, Source, open_sink, open_source
 from layerflow.media.encodings import Quality
-from layerflow.model.segmenter import segment_timed
-from layerflow.pipeline.stages import TimedPicture, run_stages
+from layerflow.media.event_file import EventFile
+from layerflow.media.overwrite import OverwriteRules
+from layerflow.pipeline.motion_log import MotionLog
+from layerflow.pipeline.painter import Painter
+from layerflow.pipeline.recipe import Recipe
+from layerflow.pipeline.stages import Shown, segmenting, writing
+from layerflow.pipeline.survey import Survey
+
+OnFrame = Callable[[int | None], object]
 
 
 @dataclass(frozen=True)
 class Job:
     input: str | Path
-    output: str | Path
-    effect: str = "overlay"
-    preset: str = "balanced"
-    device: str = "auto"
-    background: tuple[int, int, int] | Path | None = None
+    output: str | Path | None = None
+    events: str | Path | None = None
+    recipe: Recipe = field(default_factory=Recipe)
+    motion_margin_s: float | None = None  # if set, the output keeps only motion, and this much around it
     fps: float | None = None
     quality: Quality = field(default_factory=Quality)
     overwrite: bool = False
+    other_inputs: Sequence[Path] = ()  # the files that the recipe was read from
+
+    def __post_init__(self) -> None:
+        if self.output is None and self.motion_margin_s is not None:
+            raise InputError("--only-motion needs --output")
+        if self.output is None and self.recipe.effect != Recipe.effect:
+            raise InputError("--effect needs --output")
 
 
-def convert(job: Job, on_frame: Callable[[int | None], object] = lambda total: None) -> int:
-    """Returns the number of frames. `on_frame` is called after each, with their estimated total."""
-    now_s = 0.0
+@dataclass(frozen=True)
+class Outcome:
+    frames_read: int
+    frames_written: int
+    events: int
+    found_figure: bool
 
-    def process(frames: Iterator[TimedPicture]) -> Iterator[np.ndarray]:
-        nonlocal now_s
-        for result in segment_timed(frames, job.preset, job.device):
-            now_s = result.time_s
-            yield effect(result)
 
+def convert(job: Job, on_frame: OnFrame = lambda total: None) -> Outcome:
+    """`on_frame` is called after each frame of each pass, with the estimated number of such calls."""
+    survey, sink = Survey(job.recipe.zones), None
     with open_source(job.input, job.fps) as source, ExitStack() as stack:
-        if isinstance(job.background, Path):
-            backdrop = stack.enter_context(closing(Backdrop(job.background)))
-            effect = make_effect(job.effect, (backdrop.at(now_s) for _ in count()))
-            other_inputs = backdrop.files
+        for hint in job.recipe.hints:  # Fail now, not at the hint's frame.
+            hint.check_fits(source.shape.height, source.shape.width)
+        painter = stack.enter_context(closing(Painter(job.recipe)))
+        # Before the outputs, so that a model that can't load leaves nothing behind.
+        shown = survey.watch(stack.enter_context(segmenting(source, job.recipe.settings())))
+        others = [*job.other_inputs, *painter.files]
+        if job.output is not None:
+            sink = open_sink(
+                job.output,
+                source,
+                painter.channels,
+                quality=job.quality,
+                overwrite=job.overwrite,
+                other_inputs=others,
+            )
+            stack.enter_context(sink)
+        if job.events is not None:
+            rules = OverwriteRules([*source.files, *others], job.overwrite)
+            survey.listeners.append(stack.enter_context(EventFile(Path(job.events), rules)).write)
+
+        if sink is None:
+            for _ in shown:
+                on_frame(source.frame_count)
+        elif job.motion_margin_s is None:
+            _paint(_counting(shown, on_frame, source.frame_count), painter, sink, source)
         else:
-            effect = make_effect(job.effect, job.background)
-            other_inputs = []
-        with open_sink(
-            job.output,
-            source,
-            effect.channels,
-            quality=job.quality,
-            overwrite=job.overwrite,
-            other_inputs=other_inputs,
-        ) as sink:
-            run_stages(source, process, sink, lambda: on_frame(source.frame_count))
+            total = source.frame_count and 2 * source.frame_count
+            motion = MotionLog()
+            survey.listeners.append(motion.add_event)
+            for result, _ in _counting(shown, on_frame, total):
+                motion.add_frame(result.time_s)
+            sink.kept = motion.stretches(job.motion_margin_s, float(1 / source.fps))
+            if sink.kept:
+                again = stack.enter_context(_second_pass(job, sink.kept.end_s))
+                _paint(_counting(again, on_frame, total), painter, sink, source)
+
+        written = sink.frames_written if sink else 0
         if source.shortfall:
-            source.shortfall += f"; the {sink.frames_written} frames that could be read are in {sink.path}"
-    return sink.frames_written
+            source.shortfall += _what_was_saved(job, written)
+    return Outcome(survey.frames, written, survey.events, survey.found_figure)
+
+
+@contextmanager
+def _second_pass(job: Job, until_s: float) -> Iterator[Iterator[Shown]]:
+    """Spares holding a margin's frames. It skips none, since each result depends on those before."""
+    # Only closed: the first pass reports any damage.
+    with (
+        closing(open_source(job.input, job.fps)) as source,
+        segmenting(source, job.recipe.settings()) as shown,
+    ):
+        yield takewhile(lambda item: item[0].time_s < until_s, shown)
+
+
+def _counting(shown: Iterable[Shown], on_frame: OnFrame, total: int | None) -> Iterator[Shown]:
+    for item in shown:
+        yield item
+        on_frame(total)
+
+
+def _paint(shown: Iterable[Shown], painter: Painter, sink: Sink, source: Source) -> None:
+    with writing(sink, source) as write:
+        for result, duration_s in shown:
+            if stretch := sink.stretch_at(result.time_s):
+                write(painter.paint(result, result.time_s - stretch.earlier_s), result.time_s, duration_s)
+
+
+def _what_was_saved(job: Job, written: int) -> str:
+    which = "that could be read" if job.motion_margin_s is None else "with motion"
+    frames = f"; the {written} frames {which} are in {job.output}" if written else ""
+    return frames + (f"; the events are in {job.events}" if job.events else "")

@@ -1,0 +1,81 @@
+"""Parsers for what a user marks on the picture: zones and hints.
+
+They import the model only when they are called, so that `--help` answers at once.
+"""
+
+import re
+from argparse import ArgumentTypeError
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from layerflow.errors import InputError
+
+if TYPE_CHECKING:
+    from layerflow.model.hints import Hint
+    from layerflow.model.zones import Zone
+
+Point = tuple[float, float]
+
+
+def zone(text: str) -> "Zone":
+    """KIND[:NAME]:X,Y,X,Y... Two points are opposite corners of a rectangle."""
+    from layerflow.model.zones import Zone
+
+    head, _, numbers = text.rpartition(":")
+    kind, _, name = head.partition(":")
+    points = _points(numbers)
+    if not (head and points):
+        raise ArgumentTypeError(
+            f"{text!r} is not a zone such as ignore:0,0,0.3,0.1 or watch:door:X,Y,X,Y,X,Y"
+        )
+    if len(points) == 2:
+        (left, top), (right, bottom) = points
+        points = (left, top), (right, top), (right, bottom), (left, bottom)
+    try:
+        return Zone(points, kind, name)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from error
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A hint whose mask, if it has one, is still to be read."""
+
+    frame: int
+    mask_file: Path | None = None
+    box: tuple[float, float, float, float] | None = None
+    points: tuple[Point, ...] = ()
+
+    def hint(self, figure: bool) -> "Hint":
+        from layerflow.media.files import read_mask
+        from layerflow.model.hints import Hint
+
+        mask = read_mask(self.mask_file) if self.mask_file else None
+        return Hint(frame=self.frame, figure=figure, mask=mask, box=self.box, points=self.points)
+
+
+def mark(text: str) -> Mark:
+    """box:LEFT,TOP,RIGHT,BOTTOM, points:X,Y,... or mask:FILE, and then @FRAME unless it is the first."""
+    if match := re.fullmatch(r"(box|points?|mask):(.+?)(?:@([0-9]{1,12}))?", text):
+        shape, value, frame = match[1], match[2], int(match[3] or 0)
+        points = _points(value)
+        if shape == "mask":
+            return Mark(frame, mask_file=Path(value))
+        if shape != "box" and points:
+            return Mark(frame, points=points)
+        if shape == "box" and len(points) == 2:
+            (left, top), (right, bottom) = points
+            if left < right and top < bottom:
+                return Mark(frame, box=(left, top, right, bottom))
+    raise ArgumentTypeError(
+        f"{text!r} is not box:LEFT,TOP,RIGHT,BOTTOM, points:X,Y,... or mask:FILE, with an optional @FRAME"
+    )
+
+
+def _points(text: str) -> tuple[Point, ...]:
+    """Empty unless the text is pairs of numbers, with commas or spaces between them."""
+    words = re.split(r" *, *| +", text.strip())
+    if len(words) % 2 or not all(re.fullmatch(r"-?([0-9]{1,9}(\.[0-9]*)?|\.[0-9]+)", word) for word in words):
+        return ()
+    return tuple((float(x), float(y)) for x, y in zip(words[::2], words[1::2], strict=True))

@@ -1,0 +1,50 @@
+"""What a user asks to be done with a source of any kind, and the model's settings that follow from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+
+from layerflow.errors import InputError
+from layerflow.model.hints import Hint
+from layerflow.model.settings import Settings
+from layerflow.model.zones import Zone
+from layerflow.options import DEFAULT_REST_S
+
+HIDING_EFFECTS = ("blur", "replace")
+PERSON, NO_MODEL = "person", "none"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    effect: str = "overlay"
+    background: tuple[int, int, int] | Path | None = None
+    invert: bool = False
+    model: str | None = None  # None leaves the choice to the effect
+    rest_s: float = DEFAULT_REST_S
+    zones: Sequence[Zone] = ()
+    hints: Sequence[Hint] = ()
+    preset: str = "balanced"
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.background is not None and self.effect != "replace":
+            raise InputError("--background needs --effect replace")
+        if self.invert and self.effect not in HIDING_EFFECTS:
+            raise InputError(f"--invert needs --effect {' or '.join(HIDING_EFFECTS)}")
+        if self.model == "":
+            raise InputError(f"the model's name is empty: to use no model, write {NO_MODEL}")
+
+    def settings(self) -> Settings:
+        # Someone seated from the first frame never moves enough to be found without a model.
+        model = self.model or (PERSON if self.effect in HIDING_EFFECTS else NO_MODEL)
+        return Settings(
+            preset=self.preset,
+            device=self.device,
+            model=None if model == NO_MODEL else model,
+            # When the figure is what gets hidden, neither doubt nor keeping still may reveal it.
+            rest_s=inf if self.invert else self.rest_s,
+            inclusive=self.invert,
+            zones=self.zones,
+            hints=self.hints,
+        )
