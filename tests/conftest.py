@@ -1,0 +1,76 @@
+"""Fixtures for the devices and the person model."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from layerflow.errors import DeviceError
+
+EMULATED = pytest.param("emulated", marks=pytest.mark.cuda_source)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require",
+        action="append",
+        default=[],
+        choices=["cupy", "gpu", "person"],
+        help="fail, rather than skip, the tests that need this when it is absent",
+    )
+
+
+def _absent(request, need, reason):
+    (pytest.fail if need in request.config.getoption("require") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def needs_cupy(request):
+    if find_spec("cupy") is None:
+        _absent(request, "cupy", "CuPy is not installed; on Linux the dev extra has it")
+
+
+@pytest.fixture
+def emulator(needs_cupy, monkeypatch, tmp_path):
+    """Makes "cuda" mean the emulated GPU. Tests that use it directly carry the mark cuda_source."""
+    import emulated_gpu
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # for the self-test's verdict
+    with emulated_gpu.emulation():
+        yield emulated_gpu
+
+
+def _open(request):
+    from layerflow.model.devices import open_device
+
+    if request.param == "emulated":
+        request.getfixturevalue("emulator")
+        return open_device("cuda")
+    try:
+        return open_device(request.param)
+    except DeviceError as error:
+        reason = str(error)
+    return _absent(request, "gpu", reason)
+
+
+@pytest.fixture(params=["cpu", EMULATED, "cuda"])
+def device(request):
+    return _open(request)
+
+
+@pytest.fixture(params=[EMULATED, "cuda"])
+def gpu(request):
+    return _open(request)
+
+
+@pytest.fixture
+def person_model(request):
+    """The file that `person` loads."""
+    folder = os.environ.get("LAYERFLOW_MODELS")
+    files = sorted(Path(folder).glob("selfie_segmentation_landscape.*")) if folder else []
+    if not files:
+        _absent(
+            request, "person", "run tools/fetch_person_model.py FOLDER, and set LAYERFLOW_MODELS to FOLDER"
+        )
+    return files[0]

@@ -1,0 +1,67 @@
+"""Tiny ONNX models whose outputs are known."""
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+node = helper.make_node
+
+
+def model(nodes, shape, constants=None, inputs=("x",), kind=TensorProto.FLOAT):
+    """The bytes of a model from `x` to the last node's output."""
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [helper.make_tensor_value_info(name, kind, shape) for name in inputs],
+        [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
+        [numpy_helper.from_array(value, name) for name, value in (constants or {}).items()],
+    )
+    return helper.make_model(
+        graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)]
+    ).SerializeToString()
+
+
+def linear(weights, bias, shape=(1, 3, 12, 20), last="Identity", channels_last=(False, False)):
+    """Each class's score is its weights times R, G and B, plus its bias."""
+    nodes = [
+        node("Transpose", ["x"], ["planes"], perm=[0, 3, 1, 2] if channels_last[0] else [0, 1, 2, 3]),
+        node("Conv", ["planes", "weights", "bias"], ["scores"]),
+        node(last, ["scores"], ["result"], **({"axis": 1} if last == "Softmax" else {})),
+        node("Transpose", ["result"], ["y"], perm=[0, 2, 3, 1] if channels_last[1] else [0, 1, 2, 3]),
+    ]
+    return model(nodes, shape, {"weights": np.float32(weights)[..., None, None], "bias": np.float32(bias)})
+
+
+def redness(**options):
+    """Its one output is its input's red channel."""
+    return linear([[1, 0, 0]], [0], **options)
+
+
+def like_the_hubs_person():
+    """The operators of that conversion that importers stumble on, with its open batch size."""
+    random = np.random.default_rng(0)
+    nodes = [
+        node("Conv", ["x", "down"], ["a"], strides=[4, 4], kernel_shape=[4, 4]),
+        node("HardSwish", ["a"], ["b"]),
+        node("ReduceMean", ["b"], ["mean"], axes=[2, 3]),
+        node("Mul", ["b", "mean"], ["c"]),
+        node("Shape", ["c"], ["shape"]),
+        node("Slice", ["shape", "zero", "two", "zero"], ["leading"]),
+        node("Concat", ["leading", "half"], ["sizes"], axis=0),
+        node(
+            "Resize",
+            ["c", "", "", "sizes"],
+            ["d"],
+            mode="linear",
+            coordinate_transformation_mode="half_pixel",
+        ),
+        node("ConvTranspose", ["d", "up"], ["e"], strides=[2, 2], kernel_shape=[2, 2]),
+        node("Sigmoid", ["e"], ["y"]),
+    ]
+    constants = {
+        "down": np.float32(random.normal(0.05, 0.3, (8, 3, 4, 4))),
+        "up": np.float32(random.normal(0, 0.3, (8, 1, 2, 2))),
+        "zero": np.int64([0]),
+        "two": np.int64([2]),
+        "half": np.int64([72, 128]),
+    }
+    return model(nodes, ("batch", 3, 144, 256), constants)
