@@ -1,6 +1,7 @@
 """An NVIDIA GPU as a device, through CuPy. Each instance has its own stream."""
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,11 +13,12 @@ import cupyx
 import numpy as np
 from numpy.typing import DTypeLike
 
+from layerflow.errors import InputError
 from layerflow.kernels.cuda_compiler import OPTIONS, cuda_source, launch_parameters
 from layerflow.kernels.language import Array, Kernel
 from layerflow.kernels.program import Device, Launch, Shape, is_on_gpu
 
-_MOST_PENDING_UPLOADS = 16  # bounds pinned memory when the host runs ahead of the GPU
+_MOST_PENDING_COPIES = 16  # bounds pinned memory when the host runs ahead of the GPU
 _compiling = threading.Lock()  # the transpiler's warning filter is not thread-safe
 
 
@@ -28,31 +30,55 @@ def _compiled(kernel: Kernel, gpu: int) -> Any:
     return compiled
 
 
+def _mark(stream: Any) -> Any:
+    """An event that is done once the stream's work so far is."""
+    return stream.record(cupy.cuda.Event(disable_timing=True))
+
+
+def _drain(stream: Any, pending: deque[tuple[Any, Array]]) -> None:
+    stream.synchronize()
+    pending.clear()
+
+
 class Cuda(Device):
+    """Uses CuPy's current GPU. Its arrays are allocated, used and reused on its stream only."""
+
     name = "cuda"
 
     def __init__(self) -> None:
-        self._gpu = cupy.cuda.Device()
-        self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._pending: deque[tuple[Any, np.ndarray]] = deque()
+        self._gpu: int = cupy.cuda.runtime.getDevice()
+        self.stream = cupy.cuda.Stream(non_blocking=True)
+        self._pending: deque[tuple[Any, Array]] = deque()
         # Results may be read on other threads, and must not slip into a graph being captured.
         self._lock = threading.RLock()
+        # Work for a result that was handed over may still be queued when its segmenter is dropped.
+        weakref.finalize(self, _drain, self.stream, self._pending).atexit = False
 
     @contextmanager
-    def _current(self) -> Iterator[None]:
-        with self._lock, cupy.cuda.Device(self._gpu.id), self._stream:
-            yield
+    def _current(self) -> Iterator[Any]:
+        """Makes our stream the current one, and yields the caller's."""
+        with self._lock, cupy.cuda.Device(self._gpu):
+            theirs = cupy.cuda.get_current_stream()
+            self.stream.use()  # leaving `with stream` would forget a stream that the caller set by `use`
+            try:
+                yield theirs
+            finally:
+                theirs.use()
 
-    @contextmanager
-    def _between_callers_work(self) -> Iterator[None]:
-        """Orders the block after and before the work on the caller's stream. The host does not wait."""
-        theirs = cupy.cuda.get_current_stream(self._gpu.id)
+    def _copy_between_callers_work(self, target: Array, source: Array) -> None:
+        """It comes after the work on the caller's stream, and before its next. The host does not wait."""
+        with self._current() as theirs:
+            self.stream.wait_event(_mark(theirs))
+            cupy.copyto(target, source)
+            theirs.wait_event(_mark(self.stream))
+
+    def _hold_until_copied(self, source: Array) -> None:
+        """Memory from another pool would be reused at once if it were freed now."""
         with self._current():
-            if theirs is not self._stream:
-                self._stream.wait_event(theirs.record())
-            yield
-            if theirs is not self._stream:
-                theirs.wait_event(self._stream.record())
+            self._pending.append((_mark(self.stream), source))
+            while self._pending and (len(self._pending) > _MOST_PENDING_COPIES or self._pending[0][0].done):
+                self._pending[0][0].synchronize()
+                self._pending.popleft()
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
         with self._current():
@@ -63,23 +89,19 @@ class Cuda(Device):
             return cupy.zeros(shape, dtype)
 
     def write(self, target: Array, values: Array) -> None:
-        if not isinstance(values, np.ndarray):
-            with self._current():
-                cupy.copyto(target, values)
-            return
         with self._current():
-            pinned = cupyx.empty_pinned(values.shape, target.dtype)
+            if not isinstance(values, np.ndarray):
+                cupy.copyto(target, values)
+                return
+            pinned = cupyx.empty_pinned(target.shape, target.dtype)
             np.copyto(pinned, values)
-            target.set(pinned, self._stream)
-            self._pending.append((self._stream.record(), pinned))
-            while self._pending and (self._pending[0][0].done or len(self._pending) > _MOST_PENDING_UPLOADS):
-                self._pending[0][0].synchronize()
-                self._pending.popleft()
+            target.set(pinned, self.stream)
+            self._hold_until_copied(pinned)
 
     def download(self, array: Array) -> np.ndarray:
         with self._current():
-            pinned = array.get(self._stream, out=cupyx.empty_pinned(array.shape, array.dtype), blocking=False)
-            arrived = self._stream.record()
+            pinned = array.get(self.stream, out=cupyx.empty_pinned(array.shape, array.dtype), blocking=False)
+            arrived = _mark(self.stream)
         arrived.synchronize()
         # Callers may keep thousands of results, which must not pin their memory.
         return pinned.copy()
@@ -88,15 +110,18 @@ class Cuda(Device):
         if not is_on_gpu(array):
             return self.upload(np.asarray(array)), True
         theirs = cupy.from_dlpack(array)
-        with self._between_callers_work():
-            return self.upload(theirs), False
+        if theirs.device.id != self._gpu:
+            raise InputError(f"the frame is on GPU {theirs.device.id}, but the segmenter on GPU {self._gpu}")
+        ours = self.empty(theirs.shape, theirs.dtype)
+        self._copy_between_callers_work(ours, theirs)
+        self._hold_until_copied(theirs)
+        return ours, False
 
     def hand_over(self, array: Array) -> Array:
         # Allocated on the caller's stream, so that CuPy's pool reuses it only in that stream's order.
-        with cupy.cuda.Device(self._gpu.id):
+        with cupy.cuda.Device(self._gpu):
             theirs = cupy.empty(array.shape, array.dtype)
-        with self._between_callers_work():
-            self.write(theirs, array)
+        self._copy_between_callers_work(theirs, array)
         return theirs
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
@@ -104,22 +129,22 @@ class Cuda(Device):
             self._launch(Launch(kernel, grid, kernel.check(grid, arguments), None))
 
     def _launch(self, launch: Launch) -> None:
-        _compiled(launch.kernel, self._gpu.id)(*launch_parameters(launch))
+        _compiled(launch.kernel, self._gpu)(*launch_parameters(launch))
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         with self._current():
             for launch in launches:
-                _compiled(launch.kernel, self._gpu.id)  # loading a module is not allowed during capture
-            self._stream.begin_capture()
+                _compiled(launch.kernel, self._gpu)  # loading a module is not allowed during capture
+            self.stream.begin_capture()
             try:
                 for launch in launches:
                     self._launch(launch)
             finally:
-                graph = self._stream.end_capture()
+                graph = self.stream.end_capture()
 
         # The graph holds only addresses: the default argument keeps their arrays alive.
-        def replay(_buffers: list[Launch] = launches) -> None:
+        def replay(_buffers: tuple[Launch, ...] = tuple(launches)) -> None:
             with self._current():
-                graph.launch(self._stream)
+                graph.launch(self.stream)
 
         return replay

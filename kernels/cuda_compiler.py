@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cache
-from math import prod, sqrt
+from math import ceil, prod, sqrt
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -17,15 +17,21 @@ from layerflow.kernels.program import Launch
 
 OPTIONS = ("--std=c++17",)
 THREADS_PER_BLOCK = 128
+# Enough to fill the largest GPUs. Most points of some grids return at once, and a block is dearer than that.
+MOST_BLOCKS = 2048
+PRELUDE = Path(__file__).with_name("prelude.cuh").read_text(encoding="utf-8")
 _BUILTINS = {"float": np.float32, "int": np.int32, "abs": cupy.absolute, "min": cupy.fmin, "max": cupy.fmax}
 
-# One thread for each grid point, the last index running fastest so that loads coalesce.
+# Neighbouring threads take neighbouring points, the last index running fastest, so that loads coalesce.
 _ENTRY = """
 extern "C" __global__ void launch(const int* gate, {parameters}) {{
-  int rest = blockIdx.x * blockDim.x + threadIdx.x;
-  if (rest >= {points} || (gate && !*gate)) return;
-  {indices}
-  {body}({arguments});
+  if (gate && !*gate) return;
+  unsigned points = {points}, threads = gridDim.x * blockDim.x;
+  for (unsigned point = blockIdx.x * blockDim.x + threadIdx.x; point < points; point += threads) {{
+    unsigned rest = point;
+    {indices}
+    {body}({arguments});
+  }}
 }}
 """
 
@@ -54,6 +60,7 @@ def _cuda_type(layout: Layout) -> Any:
 def _entry(kernel: Kernel, body_name: str) -> str:
     axes = range(len(kernel.indices))
     parameters, arguments = [f"int count{axis}" for axis in axes], [f"index{axis}" for axis in axes]
+    indices = [f"int index{axis} = rest % count{axis}; rest /= count{axis};" for axis in axes[:0:-1]]
     for number, layout in enumerate(kernel.parameters.values()):
         item, sizes = (
             _cuda_types.Scalar(layout.dtype),
@@ -67,7 +74,7 @@ def _entry(kernel: Kernel, body_name: str) -> str:
     return _ENTRY.format(
         parameters=", ".join(parameters),
         points=" * ".join(f"count{axis}" for axis in axes),
-        indices=" ".join(f"int index{a} = rest % count{a}; rest /= count{a};" for a in reversed(axes)),
+        indices=" ".join([*indices, "int index0 = rest;"]),
         body=body_name,
         arguments=", ".join(arguments),
     )
@@ -80,8 +87,7 @@ def cuda_source(kernel: Kernel) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "cupyx.jit.rawkernel is experimental|Decorator (Kernel|inline) ")
         body = _compile.transpile(_rebind(kernel.body), ["__device__"], "cuda", types, _cuda_types.void)
-    prelude = Path(__file__).with_name("prelude.cuh").read_text(encoding="utf-8")
-    return prelude + body.code.replace('#include "cupy/float16.cuh"', "") + _entry(kernel, body.func_name)
+    return PRELUDE + body.code.replace('#include "cupy/float16.cuh"', "") + _entry(kernel, body.func_name)
 
 
 def launch_parameters(launch: Launch) -> tuple[tuple[int], tuple[int], tuple[np.generic, ...]]:
@@ -93,4 +99,5 @@ def launch_parameters(launch: Launch) -> tuple[tuple[int], tuple[int], tuple[np.
             values.append(argument)
         else:
             values += [np.uint64(argument.data.ptr), *map(np.int32, argument.shape)]
-    return (-(-prod(launch.grid) // THREADS_PER_BLOCK),), (THREADS_PER_BLOCK,), tuple(values)
+    blocks = min(max(1, ceil(prod(launch.grid) / THREADS_PER_BLOCK)), MOST_BLOCKS)
+    return (blocks,), (THREADS_PER_BLOCK,), tuple(values)

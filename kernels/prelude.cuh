@@ -1,4 +1,4 @@
-// The few types that cupyx.jit's output names. They stand in for CuPy's headers so that arrays are a
+// The few things that cupyx.jit's output names. They stand in for CuPy's headers so that arrays are a
 // pointer and 32-bit sizes, and so that the very same source also builds for the host in tests.
 
 #ifndef CHECK_OFFSET
@@ -23,6 +23,11 @@ template <int I, class Tuple> __device__ auto get(const Tuple& items) {
   else return get<I - 1>(items.rest);
 }
 }  // namespace STD
+
+// Python's // on integers, from which cupyx.jit also makes %.
+template <class A, class B> __device__ auto _floor_divide(A above, B below) {
+  return above / below - (above % below != 0 && (above < 0) != (below < 0));
+}
 
 template <class T, int Dimensions, bool = true, bool = true> struct CArray {
   T* data;
