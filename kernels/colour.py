@@ -56,11 +56,12 @@ def _resample_rows(y: Index, x: Index, out: Planes, rows: Bytes, ratio: float) -
 
 
 @Kernel
-def _resample_columns(z: Index, y: Index, x: Index, out: Planes, planes: Planes, ratio: float) -> None:
+def _resample_columns(y: Index, x: Index, out: Planes, planes: Planes, ratio: float) -> None:
     column = clamp(rescaled(x, ratio), 0.0, float(planes.shape[2] - 1))
     left = int(column)
-    right = min(left + 1, planes.shape[2] - 1)
-    out[z, y, x] = mix(planes[z, y, left], planes[z, y, right], column - float(left))
+    right = int(min(column + 1.0, float(planes.shape[2] - 1)))
+    for z in range(3):
+        out[z, y, x] = mix(planes[z, y, left], planes[z, y, right], column - float(left))
 
 
 def shrink_to_yuv(ops: Ops, frame: Array, shape: Shape) -> Array:
@@ -76,5 +77,5 @@ def shrink_to_yuv(ops: Ops, frame: Array, shape: Shape) -> Array:
     if width == shape[1] and ratio_x == 1:
         return planes
     picture = ops.empty((3, *shape))
-    ops.run(_resample_columns, picture.shape, picture, planes, ratio_x)
+    ops.run(_resample_columns, shape, picture, planes, ratio_x)
     return picture

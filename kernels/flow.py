@@ -12,9 +12,9 @@ _SMOOTHNESS = 0.16
 _WINDOW_SIGMA = 1.0
 _NEIGHBOUR_TOLL = 0.19
 _GUESS_TOLL = 0.5
-_NEIGHBOUR_REACH = 3
+_NEIGHBOURS = ((0, 3), (0, -3), (3, 0), (-3, 0))
+_COARSEST_WITH_NEIGHBOURS = 2
 _RELAX_STEPS = 8
-_FINE_SHIFT = 1
 
 
 @Kernel
@@ -45,7 +45,7 @@ def _mark_in_view(y: Index, x: Index, support: Plane, flow: Planes) -> None:
     support[y, x] = 1.0 if stays_in_view(flow, y, x) else 0.0
 
 
-def pyramid_flow(ops: Ops, pyramid: list[Pair], guesses: list[Array], rounds: int = 1) -> Array:
+def pyramid_flow(ops: Ops, pyramid: list[Pair], guesses: list[Array]) -> Array:
     """The flow at the finest level. `guesses` are flows of that size to try, such as the previous frame's."""
     guesses_by_level = [guesses]
     for _ in pyramid[1:]:
@@ -57,13 +57,11 @@ def pyramid_flow(ops: Ops, pyramid: list[Pair], guesses: list[Array], rounds: in
             flow = enlarge(ops, flow, shape, 2.0)
         in_view = ops.empty(shape)
         ops.run(_mark_in_view, shape, in_view, flow)
-        proposals = [Proposal(flow)]
-        r = _NEIGHBOUR_REACH
-        if level < 3 and (level or _FINE_SHIFT):
-            proposals += [Proposal(flow, _NEIGHBOUR_TOLL, s) for s in ((0, r), (0, -r), (r, 0), (-r, 0))]
-        if level:
-            proposals += [Proposal(guess, _GUESS_TOLL) for guess in guesses_by_level[level]]
-        flow = fuse(ops, pair, in_view, proposals)
-        for _ in range(rounds * (2 if level else 1)):
+        if level:  # at the finest level, fusion costs much and gains nothing
+            proposals = [Proposal(flow), *(Proposal(guess, _GUESS_TOLL) for guess in guesses_by_level[level])]
+            if level <= _COARSEST_WITH_NEIGHBOURS:
+                proposals += [Proposal(flow, _NEIGHBOUR_TOLL, shift) for shift in _NEIGHBOURS]
+            flow = fuse(ops, pair, in_view, proposals)
+        for _ in range(2 if level else 1):
             flow = refine(ops, pair, in_view, flow, flow, _SMOOTHNESS, 0.001, _RELAX_STEPS, _WINDOW_SIGMA)
     return flow

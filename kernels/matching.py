@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, inline
-from layerflow.kernels.maths import clamp, clamp_index, length
+from layerflow.kernels.maths import clamp, clamp_index, length, within
 from layerflow.kernels.planes import as_stack, blur, or_zero, sample_along, stays_in_view, step_x, step_y
 from layerflow.kernels.program import Ops
 
@@ -42,8 +42,9 @@ def _propose(
     support: Plane,
 ) -> None:
     row = clamp_index(y + dy, current.shape[0])
+    own_share = 0.0 if within(x + dx, current.shape[1]) else 1.0
     for axis in range(2):
-        proposal[axis, y, x] = source[axis, row, x] + step_x(source, axis, row, x, dx)
+        proposal[axis, y, x] = or_zero(source[axis], row, x + dx) + own_share * source[axis, row, x]
     cost[y, x] = support[y, x] * mismatch_along(current, previous, proposal, y, x)
 
 

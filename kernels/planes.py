@@ -194,26 +194,32 @@ def _middle(a: float, b: float, c: float) -> float:
 
 
 @inline
-def _sorted_row(planes: Planes, z: int, y: int, x: int) -> tuple[float, float, float]:
-    row = clamp_index(y, planes.shape[1])
-    b = planes[z, row, x]
-    a = b + step_x(planes, z, row, x, -1)
-    c = b + step_x(planes, z, row, x, 1)
-    return min(min(a, b), c), _middle(a, b, c), max(max(a, b), c)
+def _middle_of_five(a: float, b: float, c: float, d: float, e: float) -> float:
+    return _middle(max(min(a, b), min(c, d)), min(max(a, b), max(c, d)), e)
 
 
 @Kernel
 def _median(z: Index, y: Index, x: Index, out: Planes, planes: Planes) -> None:
-    low_a, mid_a, high_a = _sorted_row(planes, z, y - 1, x)
-    low_b, mid_b, high_b = _sorted_row(planes, z, y, x)
-    low_c, mid_c, high_c = _sorted_row(planes, z, y + 1, x)
-    low = max(max(low_a, low_b), low_c)
-    high = min(min(high_a, high_b), high_c)
-    out[z, y, x] = _middle(low, _middle(mid_a, mid_b, mid_c), high)
+    up = max(y - 1, 0)
+    down = min(y + 1, planes.shape[1] - 1)
+    own = planes[z, y, x]
+    above = planes[z, up, x]
+    below = planes[z, down, x]
+    cross = _middle_of_five(
+        own + step_x(planes, z, y, x, -1), own + step_x(planes, z, y, x, 1), above, below, own
+    )
+    diagonals = _middle_of_five(
+        above + step_x(planes, z, up, x, -1),
+        above + step_x(planes, z, up, x, 1),
+        below + step_x(planes, z, down, x, -1),
+        below + step_x(planes, z, down, x, 1),
+        own,
+    )
+    out[z, y, x] = _middle(cross, diagonals, own)
 
 
 def median(ops: Ops, planes: Array) -> Array:
-    """Of 3x3 pixels."""
+    """The hybrid median of 3x3 pixels. Unlike the plain one, it keeps lines that are one pixel wide."""
     out = ops.empty(planes.shape)
     ops.run(_median, as_stack(out).shape, as_stack(out), as_stack(planes))
     return out

@@ -3,17 +3,46 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from layerflow.errors import DeviceError, InputError, LayerflowError, OutputError
+from layerflow.errors import DeviceError, InputError, LayerflowError, ModelError, OutputError
 
 if TYPE_CHECKING:
     from layerflow.api import segment
+    from layerflow.model.events import Event, EventDetector, find_events
+    from layerflow.model.hints import Hint
+    from layerflow.model.objects import MovingObject
     from layerflow.model.result import Result
     from layerflow.model.segmenter import Segmenter
+    from layerflow.model.zones import Zone, load_zones, save_zones
 
-__all__ = ["DeviceError", "InputError", "LayerflowError", "OutputError", "Result", "Segmenter", "segment"]
+__all__ = [
+    "DeviceError",
+    "Event",
+    "EventDetector",
+    "Hint",
+    "InputError",
+    "LayerflowError",
+    "ModelError",
+    "MovingObject",
+    "OutputError",
+    "Result",
+    "Segmenter",
+    "Zone",
+    "find_events",
+    "load_zones",
+    "save_zones",
+    "segment",
+]
 
 # Loaded on first use, so that the command line answers `--help` without importing numba.
-_HOMES = {"segment": "api", "Result": "model.result", "Segmenter": "model.segmenter"}
+_HOMES = {
+    "segment": "api",
+    "Segmenter": "model.segmenter",
+    "Result": "model.result",
+    "Hint": "model.hints",
+    "MovingObject": "model.objects",
+    **dict.fromkeys(["Event", "EventDetector", "find_events"], "model.events"),
+    **dict.fromkeys(["Zone", "load_zones", "save_zones"], "model.zones"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from functools import partial
 from layerflow.effects.blur import blurred
 from layerflow.effects.debug import debug_sheet
 from layerflow.effects.replace import Background, Replace
-from layerflow.effects.simple import alpha, flow_colours, mask, overlay
+from layerflow.effects.simple import alpha, flow_colours, mask, overlay, unchanged
 from layerflow.errors import InputError
 from layerflow.kernels.language import Array
 from layerflow.model.result import Result, Snapshot
@@ -27,6 +27,7 @@ def make_effect(name: str, background: Background | None = None, invert: bool = 
     """With `invert`, blur and replace hide the figure instead of the ground."""
     effects = {
         "overlay": Effect(overlay),
+        "none": Effect(unchanged),
         "mask": Effect(mask, channels=1),
         "blur": Effect(partial(blurred, invert=invert)),
         "replace": Effect(Replace(background, invert)),

@@ -9,6 +9,10 @@ _TINT = (255, 32, 128)
 _HALF_SATURATION = 0.005  # of the longer side, per frame; fixed, so that colours compare across frames
 
 
+def unchanged(shot: Snapshot) -> Array:
+    return shot.device.upload(shot.frame)
+
+
 def overlay(shot: Snapshot) -> Array:
     return tint(shot.device, shot.frame, shot.matte, _TINT)
 

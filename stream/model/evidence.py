@@ -1,5 +1,6 @@
 """Joins the cues into one sum of log-odds."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,7 @@ from layerflow.model.cues.plate import PlateCue
 from layerflow.model.cues.subject import subject_cue
 from layerflow.model.observation import Observation
 from layerflow.model.settings import Settings
-from layerflow.model.zones import watched
+from layerflow.model.zones import Zone, watched
 
 if TYPE_CHECKING:
     from layerflow.networks import Network
@@ -71,10 +72,13 @@ class Cues:
             (cue.join if settings.inclusive else cue.decide)(total)
             self.by_name["network"] = cue.log_odds
         self.hints = HintCue(ops, seen, bilateral)
-        orders = [self.hints.log_odds]
-        if settings.zones:
-            orders.append(ops.upload(np.float32(_OUTSIDE_ZONES) * ~watched(settings.zones, total.shape)))
-        self.total = add_up(ops, [total, *orders])
+        self._outside_zones = ops.zeros(total.shape)
+        self.set_zones(settings.zones)
+        self.total = add_up(ops, [total, self.hints.log_odds, self._outside_zones])
+
+    def set_zones(self, zones: Sequence[Zone]) -> None:
+        outside = ~watched(zones, self._outside_zones.shape)
+        self._ops.device.write(self._outside_zones, np.float32(_OUTSIDE_ZONES) * outside)
 
     def learn(self, q: Array, small_q: Array) -> None:
         self._plate.learn(q)

@@ -1,7 +1,7 @@
 """Feeds frames to the recorded model, and hands out results as they leave its window."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import inf, isfinite
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from layerflow.model.presets import Preset, find_preset
 from layerflow.model.result import Result, Snapshot
 from layerflow.model.settings import Settings
 from layerflow.model.window import look_back
+from layerflow.model.zones import Zone
 
 if TYPE_CHECKING:
     from layerflow.networks import Network
@@ -80,6 +81,11 @@ class Stream:
         self._recording: _Recording | None = None
         self._waiting: deque[tuple[int, float, Snapshot, Array]] = deque()
         self._tracker = Tracker()
+
+    def set_zones(self, zones: Sequence[Zone]) -> None:
+        self._settings = replace(self._settings, zones=zones)
+        if self._recording:
+            self._recording.step.cues.set_zones(zones)
 
     def push(self, frame: Array, time_s: float) -> list[Result]:
         _check_frame(frame)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.language import Array, Bytes, Index, Ints, Kernel, Plane, Planes, Values, byte, inline
 from layerflow.kernels.maths import clamp, log_ratio, mix, ramp
 from layerflow.kernels.planes import blur, clear, copy, enlarge, halve
 from layerflow.kernels.program import Program
@@ -21,7 +21,7 @@ _LEAST_TOLERANCE = 9.0  # levels
 _NOISE_FACTOR = 2.5
 _NOISE_SPAN_S = 4.0
 _FIRST_NOISE = 4.0
-_SAMPLE_SPAN_S = 1.0  # between a pixel's samples
+_SAMPLE_SPAN_S = 2.0  # between a pixel's samples
 _MEAN_SPAN_S = 3.0
 _RELIT_SHARE = 0.35  # of the ground, turning strange from one frame to the next
 _RELIT_GAIN = 0.06
@@ -81,7 +81,7 @@ def _lottery(y: int, x: int, turn: int) -> float:
 def _choose(
     y: Index,
     x: Index,
-    chosen: Plane,
+    chosen: Bytes,
     state: Planes,
     distance: Plane,
     shares: Planes,
@@ -92,11 +92,11 @@ def _choose(
     ground = shares[0, y, x]
     intake = shares[1, y, x]
     known = state[_KNOWN, y, x]
-    rate = share_of(clock[STEP], min(_SAMPLE_SPAN_S, 0.1 * still_s[0]))
+    rate = share_of(clock[STEP], min(_SAMPLE_SPAN_S, 0.2 * still_s[0]))
     lot = _lottery(y & 1023, x & 1023, turn[0])
     fills = (lot < intake) | ((known < 1.0) & (ground > 0.5))
-    chosen[y, x] = 2.0 if fills | (lot < 0.5 * ground * rate) else 0.0
-    state[_KNOWN, y, x] = min(known + 2.001 / float(SAMPLES), 1.0) if fills else known
+    chosen[y, x] = byte(1 if fills | (lot < ground * rate) else 0)
+    state[_KNOWN, y, x] = min(known + 1.001 / float(SAMPLES), 1.0) if fills else known
     noise = state[_NOISE, y, x] if known > 0.0 else _FIRST_NOISE
     share = ground * share_of(clock[STEP], min(_NOISE_SPAN_S, 0.3 * still_s[0])) + (
         intake if intake < 0.9 else 0.0
@@ -192,7 +192,7 @@ class MemoryCue:
             travel = view.to_memory(follow_travel(ops, seen, q))
             q = view.to_memory(q)
             intake = judge_intake(ops, seen, q, travel, (self._small_picture, self._mean, self._gain), rest_s)
-            shares, chosen = ops.empty((2, *q.shape)), ops.empty(shape)
+            shares, chosen = ops.empty((2, *q.shape)), ops.empty(shape, np.uint8)
             self.dbg = travel, intake
             ops.run(_shares, q.shape, shares, blur(ops, q, 1.0), intake, self._overlap, seen.is_cut)
             ops.run(

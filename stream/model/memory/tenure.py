@@ -5,7 +5,7 @@ which moves but gets nowhere; and a figure that has rested for its time. All is 
 """
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
-from layerflow.kernels.maths import length, ramp
+from layerflow.kernels.maths import length, mix, ramp
 from layerflow.kernels.planes import as_stack, blur, copy, enlarge, halve, step_x, step_y, warp
 from layerflow.kernels.program import Program
 from layerflow.model.continuity import STEP, share_of
@@ -19,6 +19,8 @@ _CHROMA_WEIGHT = 1.5
 _OUTLINE_SIGMA = 2.5
 _OUTLINE_FLOOR = 0.15
 _GHOST_OUTLINE = 0.15
+_PROVEN_GHOST_OUTLINE = 0.3
+_GHOST_DELAY_S = 0.3
 _TRUE_OUTLINE = 0.3
 _RESTING_SPEED = 0.3  # pixels a frame
 _RESTLESS_SPAN_S = 1.5
@@ -75,6 +77,7 @@ def _judge(
     x: Index,
     intake: Plane,
     rested_s: Plane,
+    gone_s: Plane,
     q: Plane,
     travel: Planes,
     outlines: Planes,
@@ -89,7 +92,11 @@ def _judge(
     rests = travel[1, y, x] < _RESTING_SPEED
     rested = rested_s[y, x] + clock[STEP] if rests else 0.8 * rested_s[y, x]
     rested_s[y, x] = rested if q[y, x] > 0.1 else 0.0
-    is_ghost = rests & (outline < -_GHOST_OUTLINE)
+    looks_gone = (
+        rests & (q[y, x] > 0.1) & (outline < -mix(_GHOST_OUTLINE, _PROVEN_GHOST_OUTLINE, travel[0, y, x]))
+    )
+    gone_s[y, x] = gone_s[y, x] + clock[STEP] if looks_gone else 0.0
+    is_ghost = gone_s[y, x] > travel[0, y, x] * _GHOST_DELAY_S
     proof = max(travel[0, y, x], ramp(outline, 0.5 * _TRUE_OUTLINE, _TRUE_OUTLINE))
     restless = (1.0 - proof) * share_of(clock[STEP], min(_RESTLESS_SPAN_S, 0.2 * still_s[0] + 0.2))
     intake[y, x] = 1.0 if is_ghost | (rested > longest_rest_s) else restless
@@ -107,12 +114,13 @@ def judge_intake(
     outlines, intake = ops.empty((2, *q.shape)), ops.empty(q.shape)
     ops.run(_outlines, q.shape, outlines, as_stack(q), *pictures)
     pooled = enlarge(ops, blur(ops, halve(ops, halve(ops, outlines)), _OUTLINE_SIGMA), q.shape)
-    rested_s = until_cut(ops, seen.is_cut, q.shape)
+    timers = until_cut(ops, seen.is_cut, (2, *q.shape))
     ops.run(
         _judge,
         q.shape,
         intake,
-        rested_s,
+        timers[0],
+        timers[1],
         q,
         travel,
         pooled,
