@@ -6,13 +6,13 @@ from onnx import TensorProto, helper, numpy_helper
 node = helper.make_node
 
 
-def model(nodes, shape, constants=None, inputs=("x",), kind=TensorProto.FLOAT):
+def model(nodes, shape, constants=None, inputs=("x",), kind=TensorProto.FLOAT, output_shape=None):
     """The bytes of a model from `x` to the last node's output."""
     graph = helper.make_graph(
         nodes,
         "test",
         [helper.make_tensor_value_info(name, kind, shape) for name in inputs],
-        [helper.make_empty_tensor_value_info(nodes[-1].output[0])],
+        [helper.make_tensor_value_info(nodes[-1].output[0], kind, output_shape)],
         [numpy_helper.from_array(value, name) for name, value in (constants or {}).items()],
     )
     return helper.make_model(
@@ -64,4 +64,4 @@ def like_the_hubs_person():
         "two": np.int64([2]),
         "half": np.int64([72, 128]),
     }
-    return model(nodes, ("batch", 3, 144, 256), constants)
+    return model(nodes, ("batch", 3, 144, 256), constants, output_shape=("batch", 1, 144, 256))
