@@ -22,7 +22,7 @@ _LEAST_NOISE = 0.18  # pixels
 _SPREAD_SHARE = 0.54
 _NEWCOMER_WEIGHT = 0.037
 _FAINT_SIGNAL = 0.85  # times the noise
-_CLEAR_SIGNAL = 2.3
+_CLEAR_SIGNAL = 1.5
 _VETO_WHEN_FAINT = 0.25
 _TRUST_WITHOUT_GAIN = 0.22
 _FULL_GAIN = 1.0  # grey levels
@@ -33,7 +33,7 @@ _PERSISTENCE = 0.15
 class MotionCue:
     log_odds: Array
     figure: Array  # weights that pick out the figure, or what may become one
-    activity: Array  # one value from 0 to 1: whether anything moves on its own
+    activity: Array  # two values from 0 to 1: whether anything moves on its own, and how clearly
 
 
 @Kernel
@@ -72,8 +72,9 @@ def _set_scale(i: Index, scale: Values, activity: Values, sums: Values, affine: 
     spread = sums[3] * sums[3] / (sums[2] * sums[2])
     noise = max(_NOISE_FACTOR * mix(affine[RESIDUAL], spread, _SPREAD_SHARE), _LEAST_NOISE)
     scale[0] = max(_EDGE_HEIGHT * signal, noise)
+    activity[1] = ramp(signal / noise, _FAINT_SIGNAL, _FAINT_SIGNAL + _CLEAR_SIGNAL)
     # When the figure pauses, a lack of motion says little.
-    scale[1] = mix(_VETO_WHEN_FAINT, 1.0, ramp(signal / noise, _FAINT_SIGNAL, _CLEAR_SIGNAL))
+    scale[1] = mix(_VETO_WHEN_FAINT, 1.0, activity[1])
     activity[0] = ramp(signal, 0.04, 0.1)
 
 
@@ -92,7 +93,7 @@ def motion_cue(ops: Program, seen: Observation) -> MotionCue:
         _compare, shape, residual, gain, seen.flow, seen.back.surface, seen.pair.current, seen.pair.previous
     )
     ops.run(_weigh, shape, weighted, residual, seen.predicted, ops.upload(border_distance(shape)), affine)
-    scale, activity = ops.empty((2,)), ops.empty((1,))
+    scale, activity = ops.empty((2,)), ops.empty((2,))
     ops.run(_set_scale, (1,), scale, activity, means(ops, weighted), affine)
     last_cue = until_cut(ops, seen.is_cut, shape)
     cue = warp(ops, last_cue, seen.flow)

@@ -36,30 +36,16 @@ _STEADY_WEIGHT = 0.16
 _STEADY_PADDING = 0.3  # pixels
 _SPEED_PERSISTENCE = 0.94
 _LEVEL = 1
+_FOCUS = 12.0
+_CENTRAL_FOCUS = 2.0
+_FAINT_GAIN = 1.0
+_MOST_FAR = 3.0
+_FAINT_BIAS = 0.1
 
 
 @Kernel
 def _saliency(y: Index, x: Index, out: Plane, barriers: Planes) -> None:
     out[y, x] = barriers[0, y, x] + _CHROMA_WEIGHT * (barriers[1, y, x] + barriers[2, y, x])
-
-
-@Kernel
-def _describe(y: Index, x: Index, out: Planes, figure: Plane, saliency: Plane, texture: Plane) -> None:
-    down = centred(y, figure.shape[0])
-    across = centred(x, figure.shape[1])
-    out[0, y, x] = figure[y, x]
-    out[1, y, x] = figure[y, x] * saliency[y, x]
-    out[2, y, x] = figure[y, x] * texture[y, x]
-    out[3, y, x] = figure[y, x] * across
-    out[4, y, x] = figure[y, x] * across * across
-    out[5, y, x] = figure[y, x] * down
-    out[6, y, x] = figure[y, x] * down * down
-
-
-@Kernel
-def _track_speeds(y: Index, x: Index, speeds: Planes, flow: Planes, back: Planes) -> None:
-    speeds[0, y, x] = mix(length(flow[0, y, x], flow[1, y, x]), speeds[0, y, x], _SPEED_PERSISTENCE)
-    speeds[1, y, x] = mix(length(back[0, y, x], back[1, y, x]), speeds[1, y, x], _SPEED_PERSISTENCE)
 
 
 @inline
@@ -68,6 +54,37 @@ def _squared_deviations(position: float, sums: Values, first: int) -> float:
     return (
         (position - mean) * (position - mean) / (abs(sums[first + 1] / sums[0] - mean * mean) + _NEAR_PADDING)
     )
+
+
+@inline
+def _apart(down: float, across: float, sums: Values) -> float:
+    """From the figure's centre, in squared standard deviations of its extent."""
+    return _squared_deviations(across, sums, 3) + _squared_deviations(down, sums, 5)
+
+
+@Kernel
+def _describe(
+    y: Index, x: Index, out: Planes, figure: Plane, saliency: Plane, texture: Plane, last_sums: Values
+) -> None:
+    down = centred(y, figure.shape[0])
+    across = centred(x, figure.shape[1])
+    # Far parts count less, so that the description settles on one piece, and rather on a central one.
+    apart = _apart(down, across, last_sums) if last_sums[0] > 0.0 else 0.0
+    falloff = 1.0 / (1.0 + apart / _FOCUS + _CENTRAL_FOCUS * (down * down + across * across))
+    weight = figure[y, x] * falloff * falloff
+    out[0, y, x] = weight
+    out[1, y, x] = weight * saliency[y, x]
+    out[2, y, x] = weight * texture[y, x]
+    out[3, y, x] = weight * across
+    out[4, y, x] = weight * across * across
+    out[5, y, x] = weight * down
+    out[6, y, x] = weight * down * down
+
+
+@Kernel
+def _track_speeds(y: Index, x: Index, speeds: Planes, flow: Planes, back: Planes) -> None:
+    speeds[0, y, x] = mix(length(flow[0, y, x], flow[1, y, x]), speeds[0, y, x], _SPEED_PERSISTENCE)
+    speeds[1, y, x] = mix(length(back[0, y, x], back[1, y, x]), speeds[1, y, x], _SPEED_PERSISTENCE)
 
 
 @Kernel
@@ -85,16 +102,17 @@ def _judge(
 ) -> None:
     down = centred(y, cue.shape[0])
     across = centred(x, cue.shape[1])
-    apart = _squared_deviations(across, sums, 3) + _squared_deviations(down, sums, 5)
+    apart = _apart(down, across, sums)
     salient = log_ratio(saliency[y, x] + 1.0, _SALIENCY_SHARE * sums[1] / sums[0] + 1.0)
     textured = log_ratio(texture[y, x] + 1.0, _TEXTURE_SHARE * sums[2] / sums[0] + 1.0)
     steady = log_ratio(speeds[1, y, x] + _STEADY_PADDING, speeds[0, y, x] + _STEADY_PADDING)
     odds = _BIAS + _CENTRE_WEIGHT * (0.6 - length(across, down))
     odds -= _BORDER_WEIGHT * (1.0 - ramp(inwards[y, x], 0.0, _BORDER_WIDTH))
-    odds += _NEAR_WEIGHT * clamp(1.0 - sqrt(apart / _NEAR_REACH), -2.0, 1.0)
+    odds += _NEAR_WEIGHT * clamp(1.0 - sqrt(apart / _NEAR_REACH), -_MOST_FAR, 1.0)
     odds += _SALIENCY_WEIGHT * clamp(salient, -1.5, _MOST_SALIENT)
     odds += _TEXTURE_WEIGHT * clamp(textured, -2.0, 1.0)
     odds += _STEADY_WEIGHT * clamp(steady, -1.5, 1.5)
+    odds = mix(_FAINT_GAIN * odds + _FAINT_BIAS - 0.1, odds, activity[1])
     # Looks alone make no figure.
     cue[y, x] = moving[0] * (activity[0] * odds if odds > 0.0 else odds)
 
@@ -102,6 +120,7 @@ def _judge(
 def subject_cue(ops: Program, seen: Observation, motion: MotionCue) -> Array:
     shape = seen.predicted.shape
     cue, last_speeds = ops.empty(shape), until_cut(ops, seen.is_cut, (2, *shape))
+    sums = until_cut(ops, seen.is_cut, (7,))
     clear(ops, cue)
     with ops.when(seen.camera.is_moving):
         colours = halve(ops, seen.small_picture)
@@ -111,10 +130,11 @@ def subject_cue(ops: Program, seen: Observation, motion: MotionCue) -> Array:
         saliency = ops.empty(inside.shape)
         ops.run(_saliency, saliency.shape, saliency, barrier_distance(ops, colours, inside))
         saliency, described = enlarge(ops, saliency, shape), ops.empty((7, *shape))
-        ops.run(_describe, shape, described, motion.figure, saliency, seen.texture)
+        ops.run(_describe, shape, described, motion.figure, saliency, seen.texture, sums)
+        copy(ops, sums, means(ops, described))
         speeds = warp(ops, last_speeds, seen.flow)
         ops.run(_track_speeds, shape, speeds, seen.flow, seen.back.surface)
         copy(ops, last_speeds, speeds)
-        looks = saliency, seen.texture, speeds, ops.upload(border_distance(shape)), means(ops, described)
+        looks = saliency, seen.texture, speeds, ops.upload(border_distance(shape)), sums
         ops.run(_judge, shape, cue, *looks, seen.camera.moving, motion.activity)
     return cue
