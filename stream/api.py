@@ -30,12 +30,13 @@ def segment(
     rest_s: float = DEFAULT_REST_S,
     zones: Sequence[Zone] = (),
     hints: Sequence[Hint] = (),
+    features: str | os.PathLike[str] | None = None,
 ) -> Iterator[Result]:
     """Lazily yields one result per frame, in order, for a path or an iterable of RGB uint8 arrays.
 
     A video's frames keep their own times unless `fps` is given. Arrays count as 25 a second without it.
     """
-    rate, settings = frame_rate(fps), Settings(preset, device, model, rest_s, zones, hints)
+    rate, settings = frame_rate(fps), Settings(preset, device, model, rest_s, zones, hints, features)
     if isinstance(frames, str | os.PathLike):
         timed = _decode(os.fspath(frames))
         if fps is None:

@@ -60,7 +60,7 @@ def test_a_frame_replays_one_graph_and_moves_no_more_than_it_must(emulator, is_r
     up, down = (0, 0) if is_resident else (frame.nbytes, mask.nbytes)
     assert up <= counts["bytes up"] < up + 256
     assert down <= counts["bytes down"] < down + mask.nbytes / 2  # objects are found at the working size
-    assert counts["host waits"] == counts["downloads"] <= 4 - is_resident
+    assert counts["host waits"] == counts["downloads"] == 2 - is_resident
     assert (counts["graph launches"], counts["new blocks"]) == (1, 0)
     assert counts["kernel launches"] < 10
 

@@ -38,9 +38,12 @@ class Segmenter:
         rest_s: float = DEFAULT_REST_S,
         zones: Sequence[Zone] = (),
         hints: Sequence[Hint] = (),
+        features: str | PathLike[str] | None = None,
     ) -> None:
         self._fps = frame_rate(fps)
-        self._stream = Stream(Settings(preset, device, model, rest_s, zones, hints), may_look_ahead=False)
+        self._stream = Stream(
+            Settings(preset, device, model, rest_s, zones, hints, features), may_look_ahead=False
+        )
 
     @property
     def device(self) -> str:

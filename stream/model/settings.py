@@ -18,6 +18,7 @@ class Settings:
     rest_s: float = DEFAULT_REST_S
     zones: Sequence[Zone] = ()
     hints: Sequence[Hint] = ()
+    features: str | PathLike[str] | None = None  # None leaves the choice to the preset
     inclusive: bool = False  # the model's figure, whatever moves, and doubt all count as figure
 
     def __post_init__(self) -> None:

@@ -193,7 +193,6 @@ class MemoryCue:
             q = view.to_memory(q)
             intake = judge_intake(ops, seen, q, travel, (self._small_picture, self._mean, self._gain), rest_s)
             shares, chosen = ops.empty((2, *q.shape)), ops.empty(shape, np.uint8)
-            self.dbg = travel, intake
             ops.run(_shares, q.shape, shares, blur(ops, q, 1.0), intake, self._overlap, seen.is_cut)
             ops.run(
                 _blend,

@@ -1,0 +1,84 @@
+"""The model, recorded for frames of one size, with the frames that wait in its window."""
+
+from collections import deque
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from layerflow.kernels.language import Array
+from layerflow.kernels.program import Device, Program
+from layerflow.model.frame_step import FrameStep
+from layerflow.model.hints import Hint, draw_hints
+from layerflow.model.objects import Tracker
+from layerflow.model.presets import Preset
+from layerflow.model.result import Result, Snapshot
+from layerflow.model.settings import Settings
+from layerflow.model.window import look_back
+
+if TYPE_CHECKING:
+    from layerflow.networks import Network
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    index: int
+    time_s: float
+    snapshot: Snapshot  # its Q is written when the frame leaves the window
+    parcel: Array  # all that the host needs, so that it comes down from a GPU in one piece
+
+
+class Recording:
+    def __init__(
+        self,
+        device: Device,
+        shape: tuple[int, ...],
+        preset: Preset,
+        settings: Settings,
+        network: "Network | None",
+    ) -> None:
+        program = Program(device)
+        self._device, self.frame, self._time_s = device, program.empty(shape, np.uint8), inf
+        self.step = FrameStep(program, self.frame, preset, settings, network)
+        self._beliefs = look_back(program, self.step.slot, preset.look_ahead, preset.sweeps)
+        self._replay = program.finish()
+        self.waiting: deque[_Waiting] = deque()
+
+    def _unpack(self, parcel: Array) -> tuple[Array, Array, Array]:
+        """Views of Q, the layers' flows and the step's `changes`."""
+        q, flows = self.step.slot.q, self.step.flows
+        end = q.size + flows.size
+        return (
+            parcel[: q.size].reshape(q.shape),
+            parcel[q.size : end].reshape(flows.shape),
+            parcel[end:].view(np.int32),
+        )
+
+    def play(self, frame: Array, from_host: bool, index: int, time_s: float, hints: list[Hint]) -> None:
+        device, step = self._device, self.step
+        if hints:
+            step.cues.hints.give(
+                draw_hints(hints, device.download(frame), device.download(step.slot.q) > 0.5)
+            )
+        step.continuity.advance(max(time_s - self._time_s, 0), insist=bool(hints))
+        self._time_s = time_s
+        device.write(self.frame, frame)
+        self._replay()
+        parcel = device.empty((step.slot.q.size + step.flows.size + step.changes.size,))
+        q, flows, changes = self._unpack(parcel)
+        device.write(flows, step.flows)
+        device.write(changes, step.changes)
+        cues = {name: device.upload(cue) for name, cue in step.cues.by_name.items()}
+        snapshot = Snapshot(device, from_host, frame, device.upload(step.slot.picture), q, flows, cues)
+        self.waiting.append(_Waiting(index, time_s, snapshot, parcel))
+
+    def release_oldest(self, tracker: Tracker) -> Result:
+        oldest = self.waiting.popleft()
+        self._device.write(oldest.snapshot.q, self._beliefs[len(self.waiting)])
+        q, flows, (is_cut, is_relit) = self._unpack(self._device.download(oldest.parcel))
+        objects = tracker.update(q, flows[0], self.frame.shape[:2], oldest.time_s, bool(is_cut))
+        scene_changed = oldest.index > 0 and bool(is_cut or is_relit)
+        return Result(
+            oldest.index, oldest.time_s, objects, scene_changed, bool(q.max() > 0.5), oldest.snapshot
+        )

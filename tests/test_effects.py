@@ -1,0 +1,75 @@
+"""What the effects draw."""
+
+from itertools import repeat
+
+import numpy as np
+import pytest
+from clips import room, with_square
+
+from layerflow import Hint
+from layerflow.effects import make_effect
+from layerflow.effects.replace import cover
+from layerflow.model.segmenter import segment_timed
+from layerflow.model.settings import Settings
+
+FRAME, MASK = with_square(
+    room(size=(240, 320), colour=(40, 60, 200)), 100, top=60, side=100, colour=(230, 60, 40)
+)
+INSIDE = np.s_[66:154, 106:194]
+
+
+@pytest.fixture
+def result(device):
+    return next(segment_timed([(FRAME, 0.0)], Settings(device=device.name, hints=[Hint(mask=MASK)])))
+
+
+def roughness(picture):
+    return np.abs(np.diff(picture.astype(float), axis=1)).mean()
+
+
+def test_overlay_mask_and_none(result):
+    overlay = make_effect("overlay")(result)
+    assert np.array_equal(overlay[:50], FRAME[:50])
+    assert np.abs(overlay[INSIDE] - (FRAME[INSIDE] + np.array([255, 32, 128])) / 2).max() <= 1
+    assert np.array_equal(make_effect("mask")(result), 255 * MASK)
+    assert np.array_equal(make_effect("none")(result), FRAME)
+
+
+def test_alpha_keeps_no_colour_under_transparent_pixels(result):
+    picture = make_effect("alpha")(result)
+    assert np.array_equal(picture[..., 3] > 127, MASK)
+    assert not picture[picture[..., 3] == 0].any()
+    assert np.array_equal(picture[INSIDE][..., :3], FRAME[INSIDE])
+
+
+def test_blur_hides_the_ground_and_casts_no_halo(result):
+    picture = make_effect("blur")(result)
+    assert np.array_equal(picture[INSIDE], FRAME[INSIDE])
+    assert roughness(picture[:50]) < 0.15 * roughness(FRAME[:50])
+    assert picture[~MASK][:, 0].max() < 85  # the ground's red is about 40, and the figure's 230
+
+
+def test_replace_leaves_no_fringe_of_the_old_ground(result):
+    picture = make_effect("replace", (0, 255, 0))(result)
+    assert (picture[~MASK] == (0, 255, 0)).all()
+    assert np.array_equal(picture[INSIDE], FRAME[INSIDE])
+    assert 0 < picture[100, 100, 0] < FRAME[100, 100, 0]  # a soft edge
+
+
+def test_invert_hides_the_figure_with_a_margin(result):
+    replaced = make_effect("replace", repeat(np.zeros((9, 9, 3), np.uint8)), invert=True)(result)
+    assert not replaced[57:163, 97:203].any()
+    assert np.array_equal(replaced[:35], FRAME[:35])
+    assert roughness(make_effect("blur", invert=True)(result)[INSIDE]) < 0.1 * roughness(FRAME[INSIDE])
+
+
+def test_a_background_is_cropped_and_never_stretched():
+    picture = np.zeros((100, 400, 3), np.uint8)
+    picture[25:75, 175:225] = 255
+    rows, columns = np.nonzero(cover(picture, 200, 200)[..., 0] > 127)
+    assert (rows.min(), rows.max(), columns.min(), columns.max()) == (50, 149, 50, 149)
+
+
+def test_flow_is_white_at_rest_and_debug_shows_the_picture_first(result):
+    assert (make_effect("flow")(result) == 255).all()
+    assert np.abs(make_effect("debug")(result)[22:382, :480].mean((0, 1)) - FRAME.mean((0, 1))).max() < 1
