@@ -2,6 +2,6 @@
 
 PRESETS = ("fast", "balanced", "best")
 DEVICES = ("auto", "cpu", "cuda")
-EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "flow", "debug")
+EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "flow", "debug", "none")
 DEFAULT_FPS = 25.0
 DEFAULT_REST_S = 300.0

@@ -28,7 +28,7 @@ class Decoder:
         except BaseException:
             self.close()
             raise
-        self.fps = _fraction(self._stream.guessed_rate or self._stream.average_rate or DEFAULT_FPS)
+        self.fps = fraction(self._stream.guessed_rate or self._stream.average_rate or DEFAULT_FPS)
         self.shortfall: str | None = None
         """Set when the last frame has been read, if the file was not whole."""
 
@@ -52,7 +52,7 @@ class Decoder:
             time_s = timeline.place(None if stamp is None else seconds(stamp, stream), duration_s)
             # The container's pixel aspect overrules the codec's, but describes only the first size.
             described = stream if (picture.width, picture.height) == first_size else stream.codec_context
-            yield Decoded(picture, _fraction(described.sample_aspect_ratio or 1), time_s, duration_s)
+            yield Decoded(picture, fraction(described.sample_aspect_ratio or 1), time_s, duration_s)
         if shortfall := damage.shortfall(frame_s):
             self.shortfall = f"{self._path} {shortfall}"
         elif damage.stops_within_last_frame():
@@ -85,6 +85,6 @@ class Decoder:
         yield None
 
 
-def _fraction(value: Any) -> Fraction:
+def fraction(value: Any) -> Fraction:
     """PyAV 19 has a rational type of its own."""
     return Fraction(float(value)).limit_denominator(1001)

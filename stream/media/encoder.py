@@ -10,7 +10,7 @@ from av.video.reformatter import ColorRange
 from layerflow.media import colour
 from layerflow.media.container import use_threads
 from layerflow.media.encodings import WEBM, Encoding
-from layerflow.media.filters import FilterChain, video_buffer
+from layerflow.media.yuv import from_rgb, wrap
 
 # Above 4K, the pictures that x264 holds to look ahead take gigabytes.
 FULL_LOOKAHEAD_PIXELS = 4096 * 2304
@@ -40,17 +40,7 @@ class VideoEncoder:
         grey = encoding.pixel_format == "gray"
         # x264 refuses odd sizes in 4:2:0.
         right, bottom = (width % 2, height % 2) if encoding.codec == "libx264" else (0, 0)
-        padding = [f"pad=iw+{right}:ih+{bottom}", f"fillborders=right={right}:bottom={bottom}:mode=smear"]
-        self._filters: FilterChain[av.VideoFrame] = FilterChain(
-            [
-                video_buffer(_wrap(first)),
-                *stretching,
-                *(["format=gbrp", *padding] if right or bottom else []),
-                *([] if grey else [colour.TO_YUV]),
-                f"format={encoding.pixel_format}",
-                "buffersink",
-            ]
-        )
+        self._filters = from_rgb(first, encoding.pixel_format, right, bottom, stretching)
         codec = stream.codec_context
         codec.width, codec.height = width + right, height + bottom
         codec.pix_fmt = encoding.pixel_format
@@ -65,7 +55,7 @@ class VideoEncoder:
 
     def write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
         self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)
-        for frame in self._filters.process(_wrap(picture)):
+        for frame in self._filters.process(wrap(picture)):
             frame.time_base = self._time_base
             frame.pts = self._last_pts
             self._durations[frame.pts] = round(duration_s / self._time_base)
@@ -79,10 +69,3 @@ class VideoEncoder:
             # Encoders drop durations, and a last frame that is held would end early.
             packet.duration = self._durations.pop(packet.pts, 0)
             self._output.mux(packet)
-
-
-def _wrap(picture: np.ndarray) -> av.VideoFrame:
-    pixel_format = "gray" if picture.ndim == 2 else "rgb24" if picture.shape[2] == 3 else "rgba"
-    frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), pixel_format)
-    frame.color_range = ColorRange.JPEG
-    return frame

@@ -43,43 +43,61 @@ def upright_shape(decoded: Decoded) -> Shape:
 
 
 def upright_frames(stream: Iterable[Decoded], shape: Shape) -> Iterator[Frame]:
+    upright = Upright(shape)
+    for decoded in stream:
+        yield from upright.convert(decoded)
+    yield from upright.flush()
+
+
+class Upright:
     """One frame for each decoded one. Those of another shape are fitted into `shape`, with black bars."""
-    waiting: deque[tuple[float, float]] = deque()
-    chain: FilterChain[av.VideoFrame] | None = None
-    chain_filters: list[str] = []
-    interlaced = resized = False
 
-    def process(picture: av.VideoFrame | None) -> Iterator[Frame]:
-        for rgb in chain.process(picture) if chain else ():
-            yield Frame(np.ascontiguousarray(rgb.to_ndarray()), *waiting.popleft())
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._waiting: deque[tuple[float, float]] = deque()
+        self._chain: FilterChain[av.VideoFrame] | None = None
+        self._filters: list[str] = []
+        self._first_size: tuple[int, int] | None = None
+        self._index = 0
+        self._interlaced = self._resized = False
 
-    for index, decoded in enumerate(stream):
-        picture = decoded.picture
+    def convert(self, decoded: Decoded) -> Iterator[Frame]:
+        """Interlaced pictures come out one call late."""
+        picture, own = decoded.picture, upright_shape(decoded)
+        self._note_size(own)
         to_rgb = colour.prepare_for_rgb(picture)
-        interlaced |= picture.interlaced_frame
-        fitting = _fitting_filters(upright_shape(decoded), shape)
-        if fitting and not resized:
-            resized = True
-            log.warning(
-                "frame %d has another size; all are fitted to %dx%d", index, shape.width, shape.height
-            )
+        self._interlaced |= picture.interlaced_frame
         filters = [
             video_buffer(picture),
-            *(["bwdif=mode=send_frame:deint=interlaced"] if interlaced else []),
+            *(["bwdif=mode=send_frame:deint=interlaced"] if self._interlaced else []),
             *to_rgb,
             *_turning_filters(picture),
-            *fitting,
+            *_fitting_filters(own, self._shape),
             "format=rgb24",
             "buffersink",
         ]
-        if filters != chain_filters:
-            yield from process(None)
-            chain, chain_filters = FilterChain(filters), filters
+        if filters != self._filters:
+            yield from self.flush()
+            self._chain, self._filters = FilterChain(filters), filters
         # Times bypass the filters, because bwdif changes the time base.
-        picture.pts = index
-        waiting.append((decoded.time_s, decoded.duration_s))
-        yield from process(picture)
-    yield from process(None)
+        picture.pts = self._index
+        self._index += 1
+        self._waiting.append((decoded.time_s, decoded.duration_s))
+        yield from self._process(picture)
+
+    def flush(self) -> Iterator[Frame]:
+        return self._process(None)
+
+    def _process(self, picture: av.VideoFrame | None) -> Iterator[Frame]:
+        for rgb in self._chain.process(picture) if self._chain else ():
+            yield Frame(np.ascontiguousarray(rgb.to_ndarray()), *self._waiting.popleft())
+
+    def _note_size(self, own: Shape) -> None:
+        self._first_size = self._first_size or (own.width, own.height)
+        if self._first_size != (own.width, own.height) and not self._resized:
+            self._resized = True
+            size = self._shape.width, self._shape.height
+            log.warning("frame %d has another size; all are fitted to %dx%d", self._index, *size)
 
 
 def _turning_filters(picture: av.VideoFrame) -> list[str]:

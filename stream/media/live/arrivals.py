@@ -1,0 +1,87 @@
+"""Decodes an open live stream, and leaves out what is damaged."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from math import inf
+
+import av
+from av.container import InputContainer
+
+from layerflow.errors import InputError
+from layerflow.limits import check_picture_size
+from layerflow.media.container import TEXT_CODECS, use_threads
+from layerflow.media.decoder import fraction
+from layerflow.media.live.clock import Clock
+from layerflow.media.upright import Decoded
+
+# Each further decoding thread delays every picture by a frame.
+ONE_THREAD_PIXELS = 1920 * 1088
+POLL_S = 0.005
+
+
+@dataclass(frozen=True)
+class Picture:
+    decoded: Decoded  # its time is on the monotonic clock
+    received_s: float
+    has_sound: bool = False
+
+
+@dataclass(frozen=True)
+class Sound:
+    frame: av.AudioFrame
+    time_s: float
+
+
+class Damaged:
+    """Stands for a picture that has errors, or that is built on one that had."""
+
+
+# None is a packet that gave nothing, which lets the reader look up from its work.
+Arrivals = Generator[Picture | Sound | Damaged | None, None, None]
+
+
+def decode(container: InputContainer, silence_s: float = inf) -> Arrivals:
+    """Raises InputError after `silence_s` without video, even if sound still comes."""
+    video = next(iter(container.streams.video), None)
+    if video is None or video.codec_context is None or video.codec_context.name in TEXT_CODECS:
+        raise InputError("it has no video that can be decoded")
+    sound = next((stream for stream in container.streams.audio if stream.codec_context), None)
+    codec, clock, intact, video_s = video.codec_context, Clock(), False, time.monotonic()
+    check_picture_size(codec.width, codec.height)
+    codec.thread_count = 1
+    if codec.width * codec.height > ONE_THREAD_PIXELS:
+        use_threads(codec)
+
+    for packet in _packets(container):
+        now_s = time.monotonic()
+        if packet is not None and packet.stream is video:
+            video_s, frames = now_s, None
+            with suppress(av.FFmpegError):
+                frames = None if packet.is_corrupt else video.decode(packet)
+            if frames is None:
+                intact = False
+                yield Damaged()
+            for frame in frames or ():
+                intact = (intact or frame.key_frame) and not frame.is_corrupt
+                aspect = fraction(codec.sample_aspect_ratio or Fraction(1))
+                decoded = Decoded(frame, aspect, clock.picture_time(frame.time, now_s), 0.0)
+                yield Picture(decoded, now_s, sound is not None) if intact else Damaged()
+        elif packet is not None and sound is not None and packet.stream is sound:
+            with suppress(av.FFmpegError):  # The resampler fills the hole with silence.
+                yield from (Sound(part, clock.sound_time(part.time, now_s)) for part in sound.decode(packet))
+        if now_s - video_s > silence_s:
+            raise InputError("it sends no pictures")
+        yield None
+
+
+def _packets(container: InputContainer) -> Iterator[av.Packet | None]:
+    while True:
+        try:
+            yield from container.demux()
+            return
+        except av.BlockingIOError:  # A webcam on macOS has no frame yet.
+            time.sleep(POLL_S)
+            yield None

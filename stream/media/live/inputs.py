@@ -1,0 +1,139 @@
+"""The kinds of source that a feed reads, and which one a name stands for."""
+
+import os
+import stat
+import time
+from abc import ABC, abstractmethod
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from layerflow.errors import InputError
+from layerflow.media.container import LENIENT_TAGS, file_url
+from layerflow.media.files import open_source
+from layerflow.media.live.address import is_address, parse_address
+from layerflow.media.live.arrivals import Arrivals, Picture, decode
+from layerflow.media.live.cameras import PREFIX, is_camera, open_camera
+from layerflow.media.upright import Decoded
+from layerflow.media.yuv import wrap
+
+SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
+# A stalled read is often tried twice, so a silent camera is given up after twice this.
+READ_TIMEOUT_S = 2.0
+OPEN_TIMEOUT_S = 4.0
+# FFmpeg would otherwise study a stream for 5 s before its first frame.
+QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    size: tuple[int, int] | None = None  # asked of a webcam; any other picture is fitted into it
+    fps: float | None = None  # asked of a webcam, or the rate of a picture sequence
+    udp: bool = False  # for RTSP
+
+
+class Input(ABC):
+    name: str
+    """Fit to show: it holds no secret."""
+    reopens = True
+    """False if it can be read only once."""
+    loops = False
+
+    @abstractmethod
+    def read(self) -> Arrivals:
+        """Opens the source and reads until it ends or fails. Closing the generator releases the source."""
+
+
+class Network(Input):
+    def __init__(self, text: str, udp: bool) -> None:
+        self._address = parse_address(text, SCHEMES)
+        self.name = self._address.name
+        self._options = QUICK_START | {"protocol_whitelist": ",".join([*SCHEMES, "tcp", "tls", "udp", "rtp"])}
+        if self._address.scheme.startswith("rtsp"):
+            self._options["rtsp_transport"] = "udp" if udp else "tcp"
+
+    def read(self) -> Arrivals:
+        with self._open() as container:
+            yield from decode(container, 2 * READ_TIMEOUT_S)
+
+    def _open(self) -> InputContainer:
+        timeout = OPEN_TIMEOUT_S, READ_TIMEOUT_S
+        for url in self._address.urls:
+            try:
+                return av.open(url, container_options=self._options, timeout=timeout, **LENIENT_TAGS)
+            except av.HTTPUnauthorizedError:
+                continue
+        raise InputError("the user name or password is refused")
+
+
+class Webcam(Input):
+    def __init__(self, text: str, options: InputOptions) -> None:
+        self._text, self._options = text, options
+        self.name = f"camera {text.removeprefix(PREFIX)}"
+
+    def read(self) -> Arrivals:
+        with open_camera(self._text, self._options.size, self._options.fps) as container:
+            yield from decode(container, 2 * READ_TIMEOUT_S)
+
+
+class Pipe(Input):
+    reopens = False
+
+    def __init__(self, text: str) -> None:
+        self.name, self._url = ("standard input", "pipe:0") if text == "-" else (text, file_url(Path(text)))
+
+    def read(self) -> Arrivals:
+        options = QUICK_START | {"protocol_whitelist": self._url.partition(":")[0]}
+        with av.open(self._url, container_options=options, **LENIENT_TAGS) as container:
+            yield from decode(container)
+
+
+class Replay(Input):
+    """A file, at its own speed."""
+
+    loops = True
+
+    def __init__(self, text: str, fps: float | None) -> None:
+        self.name, self._fps = text, fps
+        open_source(text, fps).close()
+
+    def read(self) -> Arrivals:
+        with closing(open_source(self.name, self._fps)) as source:
+            start_s = end_s = time.monotonic()
+            for frame in source.frames():
+                due_s = start_s + frame.time_s
+                yield from _wait_until(due_s)
+                decoded = Decoded(wrap(frame.rgb), source.shape.pixel_aspect, due_s, frame.duration_s)
+                yield Picture(decoded, time.monotonic())
+                end_s = due_s + frame.duration_s
+            yield from _wait_until(end_s)
+
+
+def _wait_until(due_s: float) -> Arrivals:
+    while (left_s := due_s - time.monotonic()) > 0:
+        time.sleep(min(left_s, 0.1))
+        yield None
+
+
+def is_pipe(text: str) -> bool:
+    try:
+        return text == "-" or stat.S_ISFIFO(Path(text).stat().st_mode)
+    except (OSError, ValueError):
+        return False
+
+
+def is_live(text: str) -> bool:
+    """The name of an existing file or folder is never read as a camera or an address."""
+    is_stored = os.path.isfile(text) or os.path.isdir(text)  # noqa: PTH112, PTH113 (Path raises on long names)
+    return is_pipe(text) or (not is_stored and (is_address(text) or is_camera(text)))
+
+
+def choose_input(text: str, options: InputOptions) -> Input:
+    if not is_live(text):
+        return Replay(text, options.fps)
+    if is_pipe(text):
+        return Pipe(text)
+    return Network(text, options.udp) if is_address(text) else Webcam(text, options)

@@ -1,0 +1,100 @@
+"""Reads a source in a thread of its own while it is wanted, and reconnects when it is lost."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+import av
+
+from layerflow.errors import InputError
+from layerflow.media.live.arrivals import Damaged, Picture, Sound
+from layerflow.media.live.inputs import Input
+
+log = logging.getLogger("layerflow")
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 1.0
+
+
+class Reader:
+    """The callbacks run on its thread. `on_end` gets the error, if one ended the reading.
+
+    With `must_open`, a source that has never given a picture is not tried again.
+    """
+
+    def __init__(
+        self,
+        source: Input,
+        on_picture: Callable[[Picture], None],
+        on_sound: Callable[[Sound], None],
+        on_end: Callable[[Exception | None], None],
+        must_open: bool,
+    ) -> None:
+        self._source, self._must_open = source, must_open
+        self._on_picture, self._on_sound, self._on_end = on_picture, on_sound, on_end
+        self.wanted, self._stopped = threading.Event(), threading.Event()
+        self.pictures = self.damaged = self.reconnects = 0
+        self.problem: str | None = None
+        """Why the source is down."""
+        # A daemon, since nothing can interrupt a read from a pipe or a hung webcam.
+        self.thread = threading.Thread(target=self._run, name="layerflow-reader", daemon=True)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.wanted.set()
+
+    def _run(self) -> None:
+        try:
+            self._keep_reading()
+        except Exception as error:
+            self._on_end(error)
+        else:
+            self._on_end(None)
+
+    def _keep_reading(self) -> None:
+        source, retry_s = self._source, FIRST_RETRY_S
+        while self.wanted.wait() and not self._stopped.is_set():
+            before = self.pictures
+            problem = self._read_once()
+            if problem is None and source.reopens:
+                continue
+            if problem is None:
+                return
+            if not source.reopens or (self._must_open and not self.pictures):
+                raise InputError(f"can't read {source.name}: {problem}")
+            if self.problem is None:
+                log.warning("%s: %s; trying again", source.name, problem)
+            self.problem = problem
+            retry_s = FIRST_RETRY_S if self.pictures > before else min(2 * retry_s, LONGEST_RETRY_S)
+            self._stopped.wait(retry_s)
+
+    def _read_once(self) -> str | None:
+        """Returns what went wrong. FFmpeg's errors stop here, since they hold the password."""
+        source = self._source
+        try:
+            with closing(source.read()) as arrivals:
+                for arrival in arrivals:
+                    if self._stopped.is_set() or (source.reopens and not self.wanted.is_set()):
+                        return None
+                    self._hand_on(arrival)
+        except InputError as error:
+            return str(error)
+        except (av.ExitError, av.TimeoutError):
+            return "it does not answer"
+        except av.FFmpegError as error:
+            return error.strerror
+        if not source.reopens and not self.pictures:
+            return "it has no frame that can be decoded"
+        return "the stream ended" if source.reopens and not source.loops else None
+
+    def _hand_on(self, arrival: Picture | Sound | Damaged | None) -> None:
+        if isinstance(arrival, Picture):
+            if self.problem is not None:
+                log.info("%s is back", self._source.name)
+                self.problem = None
+                self.reconnects += 1
+            self.pictures += 1
+            self._on_picture(arrival)
+        elif isinstance(arrival, Sound):
+            self._on_sound(arrival)
+        elif isinstance(arrival, Damaged):
+            self.damaged += 1

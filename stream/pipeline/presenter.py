@@ -1,0 +1,62 @@
+"""Turns what a feed receives into what its subscribers get: pictures of one size, and events."""
+
+import time
+from fractions import Fraction
+from math import inf
+
+from layerflow.media.live.arrivals import Picture
+from layerflow.media.live.card import no_signal
+from layerflow.media.timeline import SMALLEST_STEP_S
+from layerflow.media.upright import Shape, Upright, upright_shape
+from layerflow.model.events import EventDetector
+from layerflow.pipeline.audience import Audience
+from layerflow.pipeline.processor import Processor
+
+UNKNOWN_SIZE = (640, 360)  # of "no signal", until the source has shown its own
+DELAY_FRAMES = 16
+
+
+class Presenter:
+    def __init__(self, audience: Audience, size: tuple[int, int] | None) -> None:
+        self._audience, self._size = audience, size
+        self._upright: Upright | None = None
+        self._detector: EventDetector | None = None
+        self._last = no_signal(*(size or UNKNOWN_SIZE)[::-1])
+        self._time_s = -inf
+        self.origin_s = self.presented_s = time.monotonic()
+        self.processed, self.delay_s = 0, 0.0
+
+    def present(self, arrival: Picture, processor: Processor) -> None:
+        self._upright = self._upright or Upright(self._shape_for(arrival))
+        self._detector = self._detector or EventDetector(processor.recipe.zones)
+        for frame in self._upright.convert(arrival.decoded):
+            time_s = self._advance(frame.time_s)
+            self._last, result = processor.process(frame.rgb, time_s)
+            self._audience.show(self._last, time_s, arrival.received_s)
+            self.presented_s = time.monotonic()
+            self.processed += 1
+            delay_s = self.presented_s - arrival.received_s
+            self.delay_s += (delay_s - self.delay_s) / min(self.processed, DELAY_FRAMES)
+            self._audience.announce(self._detector.update(result), self._last)
+
+    def present_no_signal(self) -> None:
+        self.interrupt()
+        now_s = time.monotonic()
+        card = no_signal(*self._last.shape[:2])
+        self._audience.show(card, self._advance(now_s), now_s)
+
+    def interrupt(self) -> None:
+        """Closes the events that are open, as at the end of a file."""
+        if self._detector:
+            self._audience.announce(self._detector.finish(), self._last)
+        self._detector = None
+
+    def _advance(self, monotonic_s: float) -> float:
+        self._time_s = max(monotonic_s - self.origin_s, self._time_s + SMALLEST_STEP_S)
+        return self._time_s
+
+    def _shape_for(self, first: Picture) -> Shape:
+        """With square pixels, since WebRTC and virtual cameras know no others."""
+        own = upright_shape(first.decoded)
+        width, height = self._size or (max(1, round(own.width * own.pixel_aspect)), own.height)
+        return Shape(width, height, Fraction(1))
