@@ -1,0 +1,99 @@
+"""What every request passes: checks of Host, Origin and token, and refusals as one line."""
+
+import logging
+from hmac import compare_digest
+from ipaddress import ip_address
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler, Middleware
+from yarl import URL
+
+from layerflow.errors import InputError
+from layerflow.server.config import MAX_REQUEST_BYTES, Config
+
+IS_OWNER = web.RequestKey("is_owner", bool)
+# Routes of these names tell nothing about the site, and need no token.
+OPEN_ROUTES = ("healthz", "page_file")
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "Server": "layerflow",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+def guard(config: Config) -> Middleware:
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        _check_site(request, config)
+        if request.match_info.route.name not in OPEN_ROUTES:
+            request[IS_OWNER] = _is_owner(request, config)
+        try:
+            return await handler(request)
+        except InputError as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        except web.HTTPRequestEntityTooLarge as refusal:
+            refusal.text = f"a request may have at most {MAX_REQUEST_BYTES} bytes"
+            raise
+        except web.RequestPayloadError:
+            raise web.HTTPBadRequest(text="the request's body is broken") from None
+
+    return guarded
+
+
+def require_owner(request: web.Request) -> None:
+    if not request[IS_OWNER]:
+        raise web.HTTPForbidden(text="this needs the owner's token")
+
+
+def request_log() -> logging.Logger:
+    """For aiohttp, whose report of a malformed request quotes it, token and all."""
+
+    def is_our_fault(record: logging.LogRecord) -> bool:
+        error = record.exc_info and record.exc_info[1]
+        return not isinstance(error, HttpProcessingError | web.RequestPayloadError | ConnectionError)
+
+    log = logging.getLogger("layerflow.http")
+    log.filters = [is_our_fault]
+    return log
+
+
+def _check_site(request: web.Request, config: Config) -> None:
+    host = request.headers.get("Host", "").lower()
+    if not _is_ours(host, config):
+        raise web.HTTPForbidden(
+            text="this server does not answer to that host name: add it with --allow-host"
+        )
+    # Either scheme, since a proxy may add TLS.
+    if request.headers.get("Origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+        raise web.HTTPForbidden(text="requests from the pages of other sites are refused")
+
+
+def _is_ours(host: str, config: Config) -> bool:
+    """Another site can point its own name at this server, but not an address. Tunnels change the port."""
+    try:
+        name = URL.build(scheme="http", authority=host).raw_host or ""
+        if name in ("localhost", *config.host_names):
+            return True
+        return ip_address(name).is_loopback or not config.host.is_loopback
+    except ValueError:
+        return False
+
+
+def _is_owner(request: web.Request, config: Config) -> bool:
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    token = bearer.strip() if scheme.lower() == "bearer" else request.query.get("token", "")
+    for known, is_owner in (config.tokens.owner, True), (config.tokens.viewer, False):
+        if token.isascii() and compare_digest(token, known):
+            return is_owner
+    raise web.HTTPUnauthorized(
+        text="the token is missing or wrong: open the whole address that layerflow printed at its start",
+        headers={"WWW-Authenticate": "Bearer"},
+    )

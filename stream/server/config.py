@@ -1,0 +1,64 @@
+"""Where the server listens, whom it lets in, and how much. Imports nothing heavy."""
+
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv6Address
+from pathlib import Path
+from typing import Self
+
+from layerflow.errors import InputError
+
+OWNER_VARIABLE, VIEWER_VARIABLE = "LAYERFLOW_OWNER_TOKEN", "LAYERFLOW_VIEWER_TOKEN"
+MAX_REQUEST_BYTES = 64 << 10
+MAX_SIZE = (1920, 1080)  # of pictures in and out, either way up
+MAX_ZONES, MAX_CORNERS = 32, 64
+
+
+def _new_token() -> str:
+    return secrets.token_urlsafe(18)
+
+
+@dataclass(frozen=True, repr=False)
+class Tokens:
+    owner: str = field(default_factory=_new_token)
+    viewer: str = field(default_factory=_new_token)
+
+    def __post_init__(self) -> None:
+        for variable, token in (OWNER_VARIABLE, self.owner), (VIEWER_VARIABLE, self.viewer):
+            # These need no escaping in an address or a header.
+            if not re.fullmatch(r"[A-Za-z0-9._~-]{16,256}", token):
+                raise InputError(f"{variable} must be 16 to 256 letters, digits or any of . _ ~ -")
+        if self.owner == self.viewer:
+            raise InputError(f"{OWNER_VARIABLE} and {VIEWER_VARIABLE} must differ")
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(*(os.environ.get(name) or _new_token() for name in (OWNER_VARIABLE, VIEWER_VARIABLE)))
+
+
+@dataclass(frozen=True)
+class Config:
+    host: IPv4Address | IPv6Address = field(default=IPv4Address("127.0.0.1"))
+    port: int = 8765  # 0 takes a free one
+    host_names: Sequence[str] = ()  # besides localhost, in lower case
+    tls_cert: Path | None = None
+    tls_key: Path | None = None  # None if the certificate's file holds it
+    stun: str | None = None  # host:port
+    max_peers: int = 16
+    max_cameras: int = 2
+    tokens: Tokens = field(default_factory=Tokens)
+
+    def __post_init__(self) -> None:
+        if self.tls_key and not self.tls_cert:
+            raise InputError("--tls-key needs --tls-cert")
+        if self.stun and self.host.is_loopback:
+            raise InputError("--stun needs a --host that other machines can reach, such as 0.0.0.0")
+
+
+def check_feed_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,39}", name):
+        # Not quoted, since a source with a password may have been given in its place.
+        raise InputError("a feed's name is 1 to 40 letters, digits, _ or -")

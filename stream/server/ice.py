@@ -1,0 +1,73 @@
+"""Which addresses WebRTC offers, and which it contacts."""
+
+from contextvars import ContextVar
+from ipaddress import ip_address
+
+import aioice.ice
+from aiortc import RTCConfiguration, RTCIceServer, RTCPeerConnection, RTCSessionDescription
+from aiortc.sdp import candidate_from_sdp, parse_attr
+
+from layerflow.server.config import Config
+
+_every_address = aioice.ice.get_host_addresses
+_answering_for: ContextVar[Config | None] = ContextVar("answering_for", default=None)
+
+
+def _offered_addresses(use_ipv4: bool, use_ipv6: bool) -> list[str]:
+    config = _answering_for.get()
+    if config is None:
+        return _every_address(use_ipv4, use_ipv6)
+    if config.host.is_unspecified:
+        return [*_every_address(use_ipv4, use_ipv6), "127.0.0.1"]
+    return [str(config.host)]
+
+
+# aioice has no setting for this. Left alone, it listens on every address except loopback.
+aioice.ice.get_host_addresses = _offered_addresses
+
+
+def ice_servers(config: Config) -> list[dict[str, str]]:
+    return [{"urls": f"stun:{config.stun}"}] if config.stun else []
+
+
+def new_connection(config: Config) -> RTCPeerConnection:
+    # Without a list, even an empty one, aiortc asks a public STUN server.
+    return RTCPeerConnection(RTCConfiguration([RTCIceServer(each["urls"]) for each in ice_servers(config)]))
+
+
+async def answer(connection: RTCPeerConnection, offer: str, config: Config) -> str:
+    await connection.setRemoteDescription(RTCSessionDescription(without_candidates(offer, config), "offer"))
+    return await describe(connection, config)
+
+
+async def describe(connection: RTCPeerConnection, config: Config) -> str:
+    """Our side's SDP, with candidates only on the address that the server listens on."""
+    before = _answering_for.set(config)
+    try:
+        await connection.setLocalDescription()
+    finally:
+        _answering_for.reset(before)
+    return connection.localDescription.sdp
+
+
+def without_candidates(offer: str, config: Config) -> str:
+    """Without them the server only ever replies to a peer that calls it, and resolves no name.
+
+    Behind a NAT, which is what STUN is for, it has to call too: then public addresses stay.
+    """
+
+    def stays(line: str) -> bool:
+        attribute, value = parse_attr(line) if line.startswith("a=") else ("", "")
+        if attribute == "candidate":
+            return bool(config.stun) and _is_public(candidate_from_sdp(value or "").ip)
+        return attribute != "end-of-candidates"  # or an empty list would fail at once
+
+    return "".join(f"{line}\r\n" for line in offer.splitlines() if stays(line))
+
+
+def _is_public(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return False
+    return address.is_global and not address.is_multicast

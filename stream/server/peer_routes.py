@@ -1,0 +1,121 @@
+"""WebRTC over HTTP: WHEP, WHIP, and a visitor's camera, which is both at once."""
+
+import asyncio
+
+from aiohttp import web
+
+from layerflow.errors import InputError
+from layerflow.pipeline.feed import Feed
+from layerflow.server import ice
+from layerflow.server.access import require_owner
+from layerflow.server.bodies import read_object, read_text
+from layerflow.server.peer import Peer
+from layerflow.server.pictures import Viewer
+from layerflow.server.relay import Relay
+from layerflow.server.site import SITE, status_of
+
+routes = web.RouteTableDef()
+
+
+@routes.post("/feeds/{name}/whep")
+async def watch(request: web.Request) -> web.Response:
+    return await _answer(request, "webrtc", request.app[SITE].feed(request.match_info["name"]))
+
+
+@routes.post("/feeds/{name}/whip")
+async def publish(request: web.Request) -> web.Response:
+    require_owner(request)
+    feed = request.app[SITE].feed(request.match_info["name"])
+    if not isinstance(feed, Relay):
+        raise web.HTTPConflict(text="this feed has a source of its own: name one for publishing with --whip")
+    return await _answer(request, "publisher", feed)
+
+
+@routes.post("/camera")
+async def camera(request: web.Request) -> web.Response:
+    site = request.app[SITE]
+    if not site.config.max_cameras:
+        raise web.HTTPForbidden(text="this server takes no visitor's camera")
+    return await _answer(
+        request, "camera", Relay("a visitor's camera", site.camera_recipe(dict(request.query)))
+    )
+
+
+@routes.options("/feeds/{name}/{protocol:whip|whep}")
+async def options(request: web.Request) -> web.Response:
+    """Clients ask this first, to learn the STUN server."""
+    site = request.app[SITE]
+    site.feed(request.match_info["name"])
+    links = [("Link", f'<{server["urls"]}>; rel="ice-server"') for server in ice.ice_servers(site.config)]
+    return web.Response(status=204, headers=[("Accept-Post", "application/sdp"), *links])
+
+
+async def _answer(request: web.Request, kind: str, feed: Feed | Relay) -> web.Response:
+    offer, site = await read_text(request, "application/sdp"), request.app[SITE]
+    peer = Peer(kind, feed, site.config)
+    try:
+        peer.resources.enter_context(site.peers.seat(kind))
+        viewer = None if kind == "publisher" else Viewer(feed.subscribe)
+        answer = await peer.answer(offer, send=viewer, receive=kind != "webrtc")
+        if isinstance(feed, Relay) and kind != "webrtc":
+            peer.send_to(feed)
+        if kind == "camera":
+            feed.start()
+            peer.resources.push_async_callback(asyncio.to_thread, feed.stop)
+    except BaseException:
+        await peer.free()
+        raise
+    if kind == "publisher":  # The newest wins: one that crashed is not known to be gone when it returns.
+        for other in site.peers:
+            if (other.kind, other.feed) == (kind, feed):
+                other.end()
+    site.peers.keep(peer)
+    headers = {"Location": f"/peers/{peer.id}", "ETag": '"1"'}
+    return web.Response(status=201, body=answer.encode(), content_type="application/sdp", headers=headers)
+
+
+def _peer(request: web.Request) -> Peer:
+    return request.app[SITE].peers.find(request.match_info["id"])
+
+
+def _camera(request: web.Request) -> Relay:
+    peer = _peer(request)
+    if peer.kind != "camera" or not isinstance(peer.feed, Relay):
+        raise web.HTTPForbidden(text="only a visitor's own camera can be changed")
+    return peer.feed
+
+
+@routes.get("/peers/{id}")
+async def status(request: web.Request) -> web.Response:
+    return web.json_response(status_of(_peer(request).feed))
+
+
+@routes.patch("/peers/{id}")
+async def trickle(request: web.Request) -> web.Response:
+    """Late candidates are not needed: the peer calls the server."""
+    _peer(request)
+    await read_text(request, "application/trickle-ice-sdpfrag")
+    return web.Response(status=204)
+
+
+@routes.delete("/peers/{id}")
+async def leave(request: web.Request) -> web.Response:
+    await request.app[SITE].peers.end(_peer(request))
+    return web.Response()
+
+
+@routes.put("/peers/{id}/choice")
+async def choose(request: web.Request) -> web.Response:
+    relay = _camera(request)
+    relay.recipe = request.app[SITE].camera_recipe(await read_object(request, "effect", "preset"))
+    return web.Response(status=204)
+
+
+@routes.post("/peers/{id}/hints")
+async def hint(request: web.Request) -> web.Response:
+    relay, point = _camera(request), await read_object(request, "x", "y", "figure")
+    is_inside = all(type(point[axis]) in (int, float) and 0 <= point[axis] <= 1 for axis in "xy")
+    if not (is_inside and isinstance(point["figure"], bool)):
+        raise InputError("a hint's x and y are from 0 to 1, and its figure is true or false")
+    relay.hint(**point)
+    return web.Response(status=204)

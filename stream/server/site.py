@@ -1,0 +1,87 @@
+"""All that one server offers, and what it tells clients about it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from aiohttp import web
+
+from layerflow.errors import InputError, ModelError
+from layerflow.options import EFFECTS, PRESETS
+from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.recipe import HIDING_EFFECTS, Recipe
+from layerflow.server import ice
+from layerflow.server.config import Config
+from layerflow.server.peers import Peers
+from layerflow.server.relay import Relay
+
+CAMERA_EFFECTS = tuple(effect for effect in EFFECTS if effect not in ("alpha", "none"))
+
+
+class Site:
+    """Visitors' cameras start from `recipe`. They are never among the feeds, so no one can watch them."""
+
+    def __init__(self, config: Config, feeds: Sequence[Feed | Relay], recipe: Recipe | None = None) -> None:
+        self.config, self.peers = config, Peers(config)
+        self.feeds = {feed.name: feed for feed in feeds}
+        self._recipe = recipe or Recipe()
+        if len(self.feeds) < len(feeds):
+            raise InputError("two feeds have the same name")
+        if not (feeds or config.max_cameras):
+            raise InputError("there is nothing to serve: name a feed, or allow a camera")
+
+    def describe(self) -> dict[str, Any]:
+        recipe = self.camera_recipe({})
+        camera = {
+            "effects": CAMERA_EFFECTS,
+            "effect": recipe.effect,
+            "presets": PRESETS,
+            "preset": recipe.preset,
+        }
+        return {
+            "feeds": list(self.feeds),
+            "camera": camera if self.config.max_cameras else None,
+            "ice_servers": ice.ice_servers(self.config),
+        }
+
+    def feed(self, name: str) -> Feed | Relay:
+        if name not in self.feeds:
+            raise web.HTTPNotFound(text="there is no such feed")
+        return self.feeds[name]
+
+    def camera_recipe(self, choice: dict[str, Any]) -> Recipe:
+        """A visitor picks from lists, and so can name no file or address."""
+        base = self._recipe
+        effect = choice.get("effect", base.effect if base.effect in CAMERA_EFFECTS else CAMERA_EFFECTS[0])
+        preset = choice.get("preset", base.preset)
+        if effect not in CAMERA_EFFECTS or preset not in PRESETS:
+            raise InputError(f"effects are {', '.join(CAMERA_EFFECTS)}, and presets {', '.join(PRESETS)}")
+        background = base.background if effect == "replace" else None
+        invert = base.invert and effect in HIDING_EFFECTS
+        return replace(
+            base, effect=effect, preset=preset, background=background, invert=invert, zones=(), hints=()
+        )
+
+
+def status_of(feed: Feed | Relay) -> dict[str, Any]:
+    """The error's own text stays in the log, since it may name the server's files and sources."""
+    counters, error = feed.counters(), None
+    if counters.state == "failed" and isinstance(feed.error, ModelError):
+        error = (
+            "the server can't load the model that finds people, and so shows nothing rather than too much; "
+            "its log says how to install the model"
+        )
+    elif counters.state == "failed":
+        error = "processing has failed; the server's log says why"
+    elif counters.state == "stopped":
+        error = "the source has ended"
+    return {
+        "state": counters.state,
+        "error": error,
+        "delay_s": counters.delay_s,
+        "effect": feed.recipe.effect,
+        "preset": feed.recipe.preset,
+    }
+
+
+SITE = web.AppKey("site", Site)
