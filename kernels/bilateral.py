@@ -86,17 +86,17 @@ def _locate(
     corners: IntPlane,
     bins: IntPlane,
     row_of_bin: Ints,
-    step: float,
+    density: float,
     pitch: int,
     cells: int,
 ) -> None:
-    cell = (int(float(y) / step) + 1) * pitch + int(float(x) / step) + 1
+    cell = (int(float(y) * density) + 1) * pitch + int(float(x) * density) + 1
     corners[y, x] = row_of_bin[bins[y, x]] * cells + cell
 
 
 @inline
-def _within_cell(index: int, step: float) -> float:
-    position = float(index) / step
+def _within_cell(index: int, density: float) -> float:
+    position = float(index) * density
     return position - float(int(position))
 
 
@@ -111,9 +111,11 @@ def _spread(sums: Ints, corner: int, pitch: int, down: float, across: float, amo
 
 
 @Kernel
-def _splat(y: Index, x: Index, sums: Ints, values: Plane, corners: IntPlane, step: float, pitch: int) -> None:
+def _splat(
+    y: Index, x: Index, sums: Ints, values: Plane, corners: IntPlane, density: float, pitch: int
+) -> None:
     if values[y, x] > _NEGLIGIBLE:
-        _spread(sums, corners[y, x], pitch, _within_cell(y, step), _within_cell(x, step), values[y, x])
+        _spread(sums, corners[y, x], pitch, _within_cell(y, density), _within_cell(x, density), values[y, x])
 
 
 @Kernel
@@ -195,12 +197,12 @@ def _blur_cells(
 
 @Kernel
 def _own_weights(
-    y: Index, x: Index, own: Plane, scales: Values, corners: IntPlane, step: float, pitch: int
+    y: Index, x: Index, own: Plane, scales: Values, corners: IntPlane, density: float, pitch: int
 ) -> None:
     """What the filter would hand each pixel back of its own value."""
     corner = corners[y, x]
-    down = _within_cell(y, step)
-    across = _within_cell(x, step)
+    down = _within_cell(y, density)
+    across = _within_cell(x, density)
     a = scales[corner] * (1.0 - down) * (1.0 - across)
     b = scales[corner + 1] * (1.0 - down) * across
     c = scales[corner + pitch] * down * (1.0 - across)
@@ -217,14 +219,14 @@ def _slice(
     values: Plane,
     own: Plane,
     corners: IntPlane,
-    step: float,
+    density: float,
     pitch: int,
 ) -> None:
     corner = corners[y, x]
-    across = _within_cell(x, step)
+    across = _within_cell(x, density)
     upper = mix(grid[corner], grid[corner + 1], across)
     lower = mix(grid[corner + pitch], grid[corner + pitch + 1], across)
-    out[y, x] = mix(upper, lower, _within_cell(y, step)) - own[y, x] * (2.0 * values[y, x] - 1.0)
+    out[y, x] = mix(upper, lower, _within_cell(y, density)) - own[y, x] * (2.0 * values[y, x] - 1.0)
 
 
 class BilateralFilter:
@@ -234,11 +236,11 @@ class BilateralFilter:
         self, ops: Ops, picture: Array, space_sigma: float, luma_sigma: float, chroma_sigma: float
     ) -> None:
         self._ops, self._shape = ops, picture.shape[1:]
-        step = space_sigma / _SPACE_SIGMA_IN_STEPS
+        density = _SPACE_SIGMA_IN_STEPS / space_sigma  # cells a pixel
         colour_steps = luma_sigma / _COLOUR_SIGMA_IN_STEPS, chroma_sigma / _COLOUR_SIGMA_IN_STEPS
         box = colour_box(*colour_steps)
         # A colour's cells lie row after row, with an empty one between rows and empty rows at both ends.
-        down, across = (int(side / step) + 2 for side in self._shape)
+        down, across = (int(side * density) + 2 for side in self._shape)
         pitch = across + 1
         inner_cells = ceil(down * pitch / 16) * 16
         cells = ceil((inner_cells + 2 * pitch + 2) / 16) * 16
@@ -257,8 +259,8 @@ class BilateralFilter:
         ops.run(_bin_colours, self._shape, bins, picture, *colour_steps, self._side)
         ops.run(_mark_colours, self._shape, self._row_of_bin, bins)
         ops.run(_number_colours, (prod(box),), self._row_of_bin, self._bin_of_row, self._colours)
-        ops.run(_locate, self._shape, corners, bins, self._row_of_bin, step, pitch, cells)
-        self._places = corners, step, pitch
+        ops.run(_locate, self._shape, corners, bins, self._row_of_bin, density, pitch, cells)
+        self._places = corners, density, pitch
 
         self._sums = ops.zeros((rows + 1, cells), np.int32)
         self._counts, self._scales, self._grid, self._blurred = (

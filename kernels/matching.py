@@ -55,7 +55,7 @@ def _row_sum(cost: Plane, y: int, x: int) -> float:
 
 
 @Kernel
-def _keep_cheaper(
+def keep_cheaper(
     y: Index, x: Index, flow: Planes, lowest: Plane, proposal: Planes, cost: Plane, toll: float, is_first: int
 ) -> None:
     total = _row_sum(cost, y - 1, x) + _row_sum(cost, y, x) + _row_sum(cost, y + 1, x)
@@ -81,7 +81,7 @@ def fuse(ops: Ops, pair: Pair, support: Array, proposals: list[Proposal]) -> Arr
     for number, proposal in enumerate(proposals):
         pictures = pair.current, pair.previous, support
         ops.run(_propose, shape, offered, cost, proposal.flow, *proposal.shift, *pictures)
-        ops.run(_keep_cheaper, shape, flow, lowest, offered, cost, proposal.toll, number == 0)
+        ops.run(keep_cheaper, shape, flow, lowest, offered, cost, proposal.toll, number == 0)
     return flow
 
 
@@ -119,7 +119,15 @@ def _robust_weights(
 
 @Kernel
 def _relax(
-    y: Index, x: Index, out: Planes, flow: Planes, tensor: Planes, weights: Planes, anchor: Planes
+    y: Index,
+    x: Index,
+    out: Planes,
+    flow: Planes,
+    before: Planes,
+    tensor: Planes,
+    weights: Planes,
+    anchor: Planes,
+    momentum: float,
 ) -> None:
     """One Jacobi step on the linearised energy."""
     right = weights[0, y, x]
@@ -141,8 +149,22 @@ def _relax(
     vv = tensor[2, y, x] + stiffness
     inverse = 1.0 / max(uu * vv - uv * uv, 1e-9)
     # The linearisation holds for about a pixel.
-    out[0, y, x] = u + clamp((vv * force_u - uv * force_v) * inverse, -1.0, 1.0)
-    out[1, y, x] = v + clamp((uu * force_v - uv * force_u) * inverse, -1.0, 1.0)
+    u += clamp((vv * force_u - uv * force_v) * inverse, -1.0, 1.0)
+    v += clamp((uu * force_v - uv * force_u) * inverse, -1.0, 1.0)
+    out[0, y, x] = u + momentum * (u - before[0, y, x])
+    out[1, y, x] = v + momentum * (v - before[1, y, x])
+
+
+def relax(
+    ops: Ops, flow: Array, tensor: Array, weights: Array, anchor: Array, steps: int, momentum: float = 0.0
+) -> Array:
+    """Approaches the minimum of a linearised energy. Momentum below 1 does for Jacobi what SOR does."""
+    buffers, before = [ops.empty(flow.shape) for _ in range(3 if momentum else 2)], flow
+    for step in range(steps):
+        out = buffers[step % len(buffers)]
+        ops.run(_relax, flow.shape[1:], out, flow, before, tensor, weights, anchor, momentum)
+        flow, before = out, flow if momentum else out
+    return flow
 
 
 def refine(
@@ -163,8 +185,4 @@ def refine(
     if window_sigma:
         tensor = blur(ops, tensor, window_sigma)
     ops.run(_robust_weights, shape, weights, flow, anchor, smoothness, pull)
-    buffers = ops.empty(flow.shape), ops.empty(flow.shape)
-    for step in range(steps):
-        ops.run(_relax, shape, buffers[step % 2], flow, tensor, weights, anchor)
-        flow = buffers[step % 2]
-    return flow
+    return relax(ops, flow, tensor, weights, anchor, steps)

@@ -59,7 +59,7 @@ def test_replace_leaves_no_fringe_of_the_old_ground(result):
 def test_invert_hides_the_figure_with_a_margin(result):
     replaced = make_effect("replace", repeat(np.zeros((9, 9, 3), np.uint8)), invert=True)(result)
     assert not replaced[57:163, 97:203].any()
-    assert np.array_equal(replaced[:35], FRAME[:35])
+    assert np.array_equal(replaced[:30], FRAME[:30])
     assert roughness(make_effect("blur", invert=True)(result)[INSIDE]) < 0.1 * roughness(FRAME[INSIDE])
 
 

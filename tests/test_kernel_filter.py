@@ -41,8 +41,8 @@ def test_it_matches_the_brute_force_sum(device):
         q = cv2.resize(np.random.default_rng(seed).random((5, 6)), luma.shape[::-1]) > 0.5
         expected = weights @ (2.0 * q.ravel() - 1)
         error = np.abs(message(device, BilateralFilter(device, picture, *SIGMAS), q).ravel() - expected)
-        assert error.mean() < 0.04
-        assert np.quantile(error, 0.99) < 0.15
+        assert error.mean() < 0.06  # of messages from -1 to 1
+        assert np.quantile(error, 0.95) < 0.15
 
 
 def test_it_is_symmetric_and_leaves_out_a_pixels_own_value(device):

@@ -41,6 +41,7 @@ def test_the_update_follows_from_the_energy(device):
         random.normal(0, 1, (2, 2, 2, *SHAPE)).astype("f4"),
         random.normal(0, 1, (2, 2, *SHAPE)).astype("f4"),
     )
+    costs *= np.reshape([landing(flow).any(1) for flow in flows.reshape(4, 2, *SHAPE)], costs.shape)
     field = MeanField(device, patchwork(device, 0, SHAPE))
     units = np.eye(q.size, dtype=np.float32).reshape(-1, *SHAPE)
     nearby = device.download(blur(device, device.upload(units), meanfield.NEARBY_SIGMA)).reshape(q.size, -1)

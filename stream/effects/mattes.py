@@ -52,7 +52,7 @@ def kept_matte(shot: Snapshot, invert: bool) -> Array:
     out = ops.empty(shape, np.uint8)
     if invert:
         # A margin all round, which also covers what the mask has missed of the figure's edge.
-        kept = _spread(shot, halve(ops, shot.q), 2.5, 0.08, 0.01)
+        kept = _spread(shot, halve(ops, shot.q), 3.0, 0.05, 0.005)
         ops.run(_to_bytes, shape, out, enlarge(ops, kept, shape))
         return out
     # The soft edge lies inside the figure, so that pixels tinged by the old ground leave no fringe.

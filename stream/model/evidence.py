@@ -82,4 +82,4 @@ class Cues:
 
     def learn(self, q: Array, small_q: Array) -> None:
         self._plate.learn(q)
-        self.memory.learn(small_q, self._rest_s)
+        self.memory.learn(small_q, halve(self._ops, self.hints.log_odds), self._rest_s)

@@ -47,8 +47,16 @@ def guess_support(ops: Ops, cues: Array, predicted: Array) -> Array:
 
 
 @Kernel
-def _complement(y: Index, x: Index, out: Plane, q: Plane) -> None:
-    out[y, x] = 1.0 - q[y, x]
+def _both(y: Index, x: Index, out: Planes, q: Plane) -> None:
+    out[0, y, x] = q[y, x]
+    out[1, y, x] = 1.0 - q[y, x]
+
+
+def both_layers(ops: Ops, q: Array) -> Array:
+    """Q and 1 - Q."""
+    out = ops.empty((2, *q.shape))
+    ops.run(_both, q.shape, out, q)
+    return out
 
 
 @Kernel
@@ -83,9 +91,7 @@ def flow_step(ops: Ops, flows: Array, pair: Pair, flow: Array, q: Array, back: M
     FlowFusion picks between the generic flow and the layer's motion as a whole, and refinement follows.
     Only visible pixels count, so where a layer is hidden its motion as a whole wins.
     """
-    ground = ops.empty(q.shape)
-    ops.run(_complement, q.shape, ground, q)
-    layers = (_fit(ops, flow, q, is_back=False), q), (back or fit_back(ops, flow, q), ground)
+    layers = (_fit(ops, flow, q, is_back=False), q), (back or fit_back(ops, flow, q), both_layers(ops, q)[1])
     for index, (motion, support) in enumerate(layers):
         fused = fuse(ops, pair, support, [Proposal(motion.surface), Proposal(flow, _FUSION_TOLL)])
         refined = refine(ops, pair, support, fused, motion.surface, _SMOOTHNESS, _AFFINE_PULL, _RELAX_STEPS)

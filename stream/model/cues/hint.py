@@ -5,19 +5,36 @@ import numpy as np
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix, ramp, sigmoid
-from layerflow.kernels.planes import copy, enlarge, warp
+from layerflow.kernels.planes import copy, enlarge, halve, warp
 from layerflow.kernels.program import Program
+from layerflow.model.histograms import Histograms
+from layerflow.model.layers import both_layers
 from layerflow.model.observation import Observation, until_cut
 
 _WEIGHT = 20.0
-_HOLD = 3.0
+_HOLD = 2.5
 _SNAP = 3.0
+_COLOUR = 1.0
+_MISMATCH_SCALE = 20.0  # levels
+_RELUCTANCE = 0.2
 
 
 @Kernel
-def _snap(y: Index, x: Index, claim: Plane, message: Plane) -> None:
-    """Carrying blurs a claim, and the flow errs at outlines. This draws it back to the picture's edges."""
-    claim[y, x] = ramp(sigmoid(_HOLD * (2.0 * claim[y, x] - 1.0) + _SNAP * message[y, x]), 0.06, 0.94)
+def _doubt(y: Index, x: Index, claim: Plane, odds: Plane, picture: Planes, carried_picture: Planes) -> None:
+    """Where the flow brings another colour, as behind a moving object, what it brings says little."""
+    mismatch = 0.0
+    for channel in range(3):
+        mismatch += abs(picture[channel, y, x] - carried_picture[channel, y, x]) / _MISMATCH_SCALE
+    hold = _HOLD * (2.0 * claim[y, x] - 1.0) / (1.0 + mismatch * mismatch)
+    # Colour may take a claim away, but spreads none to look-alikes.
+    odds[y, x] = hold + _COLOUR * min(odds[y, x], 4.0 * claim[y, x]) - _RELUCTANCE
+    claim[y, x] = ramp(sigmoid(2.0 * odds[y, x]), 0.05, 0.95)
+
+
+@Kernel
+def _snap(y: Index, x: Index, claim: Plane, odds: Plane, message: Plane) -> None:
+    """Carrying blurs a claim. This draws it back to the picture's edges."""
+    claim[y, x] = ramp(sigmoid(odds[y, x] + _SNAP * message[y, x]), 0.1, 0.9)
 
 
 @Kernel
@@ -34,12 +51,18 @@ class HintCue:
         self._hinted, self._is_used = ops.zeros(shape), ops.zeros((1,), np.int32)
         self.log_odds = ops.zeros(shape)
         with ops.when(self._is_used):
-            last_claims = until_cut(ops, seen.is_cut, (2, *shape))
-            claims = warp(ops, last_claims, enlarge(ops, seen.flow, shape, 2.0))
-            for layer in range(2):
-                ops.run(_snap, shape, claims[layer], bilateral.message(claims[layer]))
+            last = until_cut(ops, seen.is_cut, (5, *shape))  # the two claims, and the picture
+            carried = warp(ops, last, enlarge(ops, seen.flow, shape, 2.0))
+            claims, looks = carried[:2], [Histograms(ops, seen), Histograms(ops, seen)]
+            for layer, histograms in enumerate(looks):
+                odds = histograms.log_odds()
+                ops.run(_doubt, shape, claims[layer], odds, seen.picture, carried[2:])
+                ops.run(_snap, shape, claims[layer], odds, bilateral.message(claims[layer]))
             ops.run(_take_hints, shape, self.log_odds, claims, self._hinted)
-            copy(ops, last_claims, claims)
+            for layer, histograms in enumerate(looks):
+                histograms.learn(both_layers(ops, halve(ops, claims[layer])))
+            copy(ops, last[:2], claims)
+            copy(ops, last[2:], seen.picture)
 
     def give(self, hinted: np.ndarray) -> None:
         """For the next frame: 1 for figure, -1 for ground and 0 elsewhere, at the working size."""

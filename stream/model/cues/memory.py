@@ -62,7 +62,15 @@ def _strangeness(
 def _judge_light(i: Index, is_relit: Ints, is_stale: Ints, sums: Values, still_s: Values) -> None:
     is_strange = sums[0] > _RELIT_SHARE * sums[1] + 0.05
     is_relit[0] = 1 if (is_strange | (sums[2] > _RELIT_GAIN)) & (still_s[0] > 0.3) else 0
-    is_stale[0] = 1 if is_strange | (sums[3] > 2.0) | (sums[3] < 0.5) else 0
+    is_stale[0] = 1 if is_strange | (sums[2] > _RELIT_GAIN) | (sums[3] > 2.0) | (sums[3] < 0.5) else 0
+
+
+@Kernel
+def _forget_ground(y: Index, x: Index, cue: Plane, state: Planes, figure: Plane) -> None:
+    """What lies under the figure is kept, so that the figure stays."""
+    if figure[y, x] < 0.5:
+        cue[y, x] = min(cue[y, x], 0.0)
+        state[_KNOWN, y, x] = 0.0
 
 
 @Kernel
@@ -110,11 +118,18 @@ def _choose(
 
 @Kernel
 def _shares(
-    y: Index, x: Index, out: Planes, spread_q: Plane, intake: Plane, overlap: Plane, is_cut: Ints
+    y: Index,
+    x: Index,
+    out: Planes,
+    spread_q: Plane,
+    intake: Plane,
+    overlap: Plane,
+    is_cut: Ints,
+    is_stale: Ints,
 ) -> None:
     figure = ramp(spread_q[y, x], 0.03, 0.2)
-    # Nothing is known to be ground until motion has had its say.
-    seen = overlap[y, x] if is_cut[0] == 0 else 0.0
+    # Nothing is known to be ground until motion has had its say, and a new light is learnt at a gain of 1.
+    seen = overlap[y, x] if is_cut[0] + is_stale[0] == 0 else 0.0
     out[0, y, x] = seen * (1.0 - figure)
     out[1, y, x] = seen * figure * intake[y, x]
 
@@ -155,12 +170,9 @@ class MemoryCue:
             is_new_view = ops.empty((1,), np.int32)
             ops.run(_has_arrived, (1,), is_new_view, self._turn, seen.camera.still_s)
             with ops.when(is_new_view):
-                self._forget()
+                for state in self._state, self._known, self._last_gain:
+                    clear(ops, state)
             self._compare(motion)
-
-    def _forget(self) -> None:
-        for state in self._state, self._known, self._last_gain:
-            clear(self._ops, state)
 
     def _compare(self, motion: Array) -> None:
         ops, seen, small = self._ops, self._seen, self.trust.shape
@@ -175,25 +187,37 @@ class MemoryCue:
         cue = ops.empty(self.log_odds.shape)
         ops.run(_judge, cue.shape, cue, self._samples.distance, self._state)
 
-        strangeness, is_stale = ops.empty((4, *small)), ops.empty((1,), np.int32)
+        strangeness, self._is_stale = ops.empty((4, *small)), ops.empty((1,), np.int32)
         ops.run(_strangeness, small, strangeness, halve(ops, cue), ground, self._gain, self._last_gain)
-        ops.run(_judge_light, (1,), self.is_relit, is_stale, means(ops, strangeness), seen.camera.still_s)
-        with ops.when(is_stale):
-            self._forget()
-            clear(ops, cue)
+        ops.run(
+            _judge_light, (1,), self.is_relit, self._is_stale, means(ops, strangeness), seen.camera.still_s
+        )
+        with ops.when(self._is_stale):
+            figure = enlarge(ops, view.to_memory(seen.predicted), cue.shape)
+            ops.run(_forget_ground, cue.shape, cue, self._state, figure)
+            clear(ops, self._last_gain)
         covered = view.overlap(in_memory=False)
         ops.run(_product, cue.shape, self.log_odds, view.to_picture(cue), enlarge(ops, covered, cue.shape))
         ops.run(_product, small, self.trust, view.to_picture(self._known), covered)
 
-    def learn(self, q: Array, rest_s: float) -> None:
-        """`q` is at half the working size."""
+    def learn(self, q: Array, hinted: Array, rest_s: float) -> None:
+        """`q` and the hint cue `hinted` are at half the working size."""
         ops, seen, view, shape = self._ops, self._seen, self._view, self.log_odds.shape
         with ops.when(seen.camera.is_still):
-            travel = view.to_memory(follow_travel(ops, seen, q))
+            travel = view.to_memory(follow_travel(ops, seen, q, hinted))
             q = view.to_memory(q)
             intake = judge_intake(ops, seen, q, travel, (self._small_picture, self._mean, self._gain), rest_s)
             shares, chosen = ops.empty((2, *q.shape)), ops.empty(shape, np.uint8)
-            ops.run(_shares, q.shape, shares, blur(ops, q, 1.0), intake, self._overlap, seen.is_cut)
+            ops.run(
+                _shares,
+                q.shape,
+                shares,
+                blur(ops, q, 1.0),
+                intake,
+                self._overlap,
+                seen.is_cut,
+                self._is_stale,
+            )
             ops.run(
                 _blend,
                 self._mean.shape,

@@ -27,7 +27,9 @@ _RESTLESS_SPAN_S = 1.5
 
 
 @Kernel
-def _follow(y: Index, x: Index, track: Planes, flow: Planes, back: Planes, q: Plane, clock: Values) -> None:
+def _follow(
+    y: Index, x: Index, track: Planes, flow: Planes, back: Planes, q: Plane, hinted: Plane, clock: Values
+) -> None:
     kept = 1.0 - share_of(clock[STEP], _TRAVEL_SPAN_S)
     u = flow[0, y, x] - back[0, y, x]
     v = flow[1, y, x] - back[1, y, x]
@@ -38,15 +40,15 @@ def _follow(y: Index, x: Index, track: Planes, flow: Planes, back: Planes, q: Pl
         _PROOF_SPREAD * track[2, y, x] - 0.1,
         ramp(length(track[0, y, x], track[1, y, x]), _SHORT_TRAVEL, _LONG_TRAVEL),
     )
-    track[2, y, x] = is_figure * min(proof, 1.0)
+    track[2, y, x] = is_figure * min(max(proof, hinted[y, x]), 1.0)
     track[3, y, x] = length(u, v)
 
 
-def follow_travel(ops: Program, seen: Observation, q: Array) -> Array:
-    """Two planes: proof, from 0 to 1, that the figure here has come some way; and its present speed."""
+def follow_travel(ops: Program, seen: Observation, q: Array, hinted: Array) -> Array:
+    """Two planes: proof, from 0 to 1, that the figure has come some way or was hinted; and its speed."""
     last, track = until_cut(ops, seen.is_cut, (3, *q.shape)), ops.empty((4, *q.shape))
     copy(ops, track[:3], warp(ops, last, seen.flow))
-    ops.run(_follow, q.shape, track, seen.flow, seen.back.surface, q, seen.clock)
+    ops.run(_follow, q.shape, track, seen.flow, seen.back.surface, q, hinted, seen.clock)
     copy(ops, last, track[:3])
     return track[2:]
 

@@ -1,0 +1,61 @@
+"""Weighted combinations of planes, and the filling of holes."""
+
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.maths import mix, ramp
+from layerflow.kernels.planes import as_stack, blur, enlarge, halve
+from layerflow.kernels.program import Ops
+
+_FILL_SIGMA = 0.8
+_ENOUGH_WEIGHT = 0.25
+
+
+@Kernel
+def _combine(
+    z: Index, y: Index, x: Index, out: Planes, first: Planes, second: Planes, gain: float, second_gain: float
+) -> None:
+    out[z, y, x] = gain * first[z, y, x] + second_gain * second[z, y, x]
+
+
+def combine(ops: Ops, gain: float, first: Array, second_gain: float, second: Array) -> Array:
+    out = ops.empty(first.shape)
+    ops.run(_combine, as_stack(out).shape, *map(as_stack, (out, first, second)), gain, second_gain)
+    return out
+
+
+@Kernel
+def _blend(
+    z: Index, y: Index, x: Index, out: Planes, off: Planes, on: Planes, by: Plane, start: float, end: float
+) -> None:
+    share = ramp(by[y, x], start, end)
+    out[z, y, x] = on[z, y, x] if share >= 1.0 else mix(off[z, y, x], on[z, y, x], share)
+
+
+def blend(ops: Ops, off: Array, on: Array, by: Array, start: float = 0.0, end: float = 1.0) -> Array:
+    """Goes from `off` to `on` as the plane `by` goes from `start` to `end`."""
+    out = ops.empty(on.shape)
+    ops.run(_blend, as_stack(out).shape, *map(as_stack, (out, off, on)), by, start, end)
+    return out
+
+
+def weigh(ops: Ops, planes: Array, weight: Array, start: float = 0.0, end: float = 1.0) -> Array:
+    """The planes times a share that goes from 0 to 1 as `weight` goes from `start` to `end`."""
+    return blend(ops, ops.zeros(planes.shape), planes, weight, start, end)
+
+
+@Kernel
+def _normalise(z: Index, y: Index, x: Index, out: Planes, sums: Planes, weight: Plane) -> None:
+    out[z, y, x] = sums[z, y, x] / (weight[y, x] + 1e-9)
+
+
+def _spread(ops: Ops, sums: Array, weight: Array) -> Array:
+    means = ops.empty(sums.shape)
+    ops.run(_normalise, sums.shape, means, sums, weight)
+    if min(weight.shape) < 4:
+        return means
+    coarser = _spread(ops, *(halve(ops, blur(ops, planes, _FILL_SIGMA)) for planes in (sums, weight)))
+    return blend(ops, enlarge(ops, coarser, weight.shape), means, weight, 0.0, _ENOUGH_WEIGHT)
+
+
+def fill_in(ops: Ops, planes: Array, weight: Array) -> Array:
+    """The planes where `weight` is high, continued smoothly into the rest from the nearest such pixels."""
+    return _spread(ops, weigh(ops, planes, weight), weight)

@@ -1,0 +1,41 @@
+"""Exhaustive matching, for motions that a pyramid loses: those of things smaller than their own step."""
+
+from itertools import product
+
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.matching import keep_cheaper
+from layerflow.kernels.maths import clamp_index, within
+from layerflow.kernels.planes import or_zero
+from layerflow.kernels.program import Ops
+
+_WORST_MISMATCH = 40.0  # levels, summed over the features
+_DISTANCE_TOLL = 0.01  # levels a pixel; settles ties in flat areas
+
+
+@Kernel
+def _displace(
+    y: Index, x: Index, proposal: Planes, cost: Plane, own: Planes, other: Planes, dy: int, dx: int
+) -> None:
+    row = clamp_index(y + dy, cost.shape[0])
+    mismatch = 0.0
+    for z in range(5):
+        mismatch += abs(or_zero(other[z], row, x + dx) - own[z, y, x])
+    in_view = within(y + dy, cost.shape[0]) & within(x + dx, cost.shape[1])
+    cost[y, x] = min(mismatch, _WORST_MISMATCH) if in_view else _WORST_MISMATCH
+    proposal[0, y, x] = float(dx)
+    proposal[1, y, x] = float(dy)
+
+
+def search(ops: Ops, own: Array, other: Array, radius: int) -> Array:
+    """For each pixel, the whole step within `radius` at which five planes match best over 5x5 pixels."""
+    shape = own.shape[1:]
+    flow, offered = ops.empty((2, *shape)), ops.empty((2, *shape))
+    lowest, cost = ops.empty(shape), ops.empty(shape)
+    steps = [
+        (dy, dx) for dy, dx in product(range(-radius, radius + 1), repeat=2) if dy**2 + dx**2 <= radius**2
+    ]
+    for number, (dy, dx) in enumerate(steps):
+        toll = _DISTANCE_TOLL * (abs(dy) + abs(dx))
+        ops.run(_displace, shape, offered, cost, own, other, dy, dx)
+        ops.run(keep_cheaper, shape, flow, lowest, offered, cost, toll, number == 0)
+    return flow

@@ -1,0 +1,1 @@
+"""Flow between two pictures, by the full layered model."""

@@ -1,0 +1,41 @@
+"""How far a flow can be believed: whether it stays in view, returns, and matches."""
+
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.maths import length
+from layerflow.kernels.planes import sample_along, stays_in_view, warp
+from layerflow.kernels.program import Ops
+from layerflow.kernels.variational import View
+
+_MISMATCH_SCALE = 10.0
+_SLACK = 0.03  # of the flow's length
+
+
+@Kernel
+def _round_trip(y: Index, x: Index, out: Plane, flow: Planes, reverse: Planes, tolerance: float) -> None:
+    u = flow[0, y, x]
+    v = flow[1, y, x]
+    miss = length(u + sample_along(reverse[0], flow, y, x), v + sample_along(reverse[1], flow, y, x))
+    miss /= tolerance + _SLACK * length(u, v)
+    out[y, x] = 1.0 / (1.0 + miss * miss * miss * miss) if stays_in_view(flow, y, x) else 0.0
+
+
+def returns(ops: Ops, flow: Array, reverse: Array, tolerance: float) -> Array:
+    """1 where `reverse` leads back to the start, a half at `tolerance` pixels from it, and 0 out of view."""
+    out = ops.empty(flow.shape[1:])
+    ops.run(_round_trip, out.shape, out, flow, reverse, tolerance)
+    return out
+
+
+@Kernel
+def _agree(y: Index, x: Index, out: Plane, own: Planes, warped: Planes, scale: float) -> None:
+    luma = warped[0, y, x] - own[0, y, x]
+    u = warped[1, y, x] - own[1, y, x]
+    v = warped[2, y, x] - own[2, y, x]
+    out[y, x] = 1.0 / (1.0 + (luma * luma + 3.0 * (u * u + v * v)) / (scale * scale))
+
+
+def matches(ops: Ops, own: View, other: View, flow: Array, scale: float) -> Array:
+    """1 where the flow leads to the same colour, and a half at a mismatch of `scale` levels."""
+    out = ops.empty(flow.shape[1:])
+    ops.run(_agree, out.shape, out, own.picture, warp(ops, other.picture, flow), scale)
+    return out
