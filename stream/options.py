@@ -5,3 +5,5 @@ DEVICES = ("auto", "cpu", "cuda")
 EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "flow", "debug", "none")
 DEFAULT_FPS = 25.0
 DEFAULT_REST_S = 300.0
+DEFAULT_SEGMENT_S = 300.0
+DEFAULT_MIN_FREE_BYTES = 500e6

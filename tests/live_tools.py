@@ -10,7 +10,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -19,9 +19,10 @@ import av
 import numpy as np
 import pytest
 
+from layerflow.pipeline.feed import Feed
+
 T = TypeVar("T")
 PATIENCE_S = 60.0
-NO_MEDIAMTX = "MediaMTX is not on the PATH: micromamba create -p FOLDER -c conda-forge mediamtx has it"
 # MediaMTX's own defaults open every protocol on every interface.
 _OFF = ("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback")
 
@@ -33,6 +34,12 @@ def wait_for(condition: Callable[[], T], timeout_s: float = PATIENCE_S) -> T:
             raise TimeoutError(f"still not so after {timeout_s:g} s")
         time.sleep(0.01)
     return value
+
+
+def need_program(name: str, remedy: str) -> None:
+    if not shutil.which(name):
+        give_up = pytest.fail if os.environ.get("LAYERFLOW_NO_SKIPS") == "1" else pytest.skip
+        give_up(f"{name} is not on the PATH: {remedy}")
 
 
 def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:
@@ -82,8 +89,7 @@ class MediaMtx:
 @pytest.fixture
 def start_mediamtx(tmp_path: Path) -> Iterator[Callable[..., MediaMtx]]:
     """Starts servers, each with the settings given."""
-    if not shutil.which("mediamtx"):
-        (pytest.fail if os.environ.get("LAYERFLOW_NO_SKIPS") == "1" else pytest.skip)(NO_MEDIAMTX)
+    need_program("mediamtx", "micromamba create -p FOLDER -c conda-forge mediamtx")
     servers: list[MediaMtx] = []
 
     def start(**settings: Any) -> MediaMtx:
@@ -163,7 +169,7 @@ class Camera:
         name = av.Codec(clip.codec, "w").canonical_name
         video = output.add_mux_stream(name, clip.fps, width=clip.width, height=clip.height)
         sound = output.add_stream("pcm_alaw", 8000, layout="mono") if self._sound else None
-        tone = (8000 * np.sin(np.arange(8000 // clip.fps) * np.pi / 4)).astype(np.int16)[None]
+        tone = (28_000 * np.sin(np.arange(8000 // clip.fps) * np.pi / 4)).astype(np.int16)[None]
         output.start_encoding()
         for index in itertools.count():
             if self._stopped.wait(start_s + index / clip.fps - time.monotonic()):
@@ -181,3 +187,30 @@ class Camera:
                 frame.sample_rate, frame.pts = 8000, (index + leap) * tone.size
                 output.mux(sound.encode(frame))
             self.sent += 1
+
+
+class Watcher:
+    """Keeps the frames of a feed."""
+
+    def __init__(self, feed: Feed) -> None:
+        self.frames: list[av.VideoFrame] = []
+        self._feed = feed
+        self.subscription = feed.subscribe(lambda frame, _: self.frames.append(frame))
+
+    def wait_for_more(self, count: int) -> None:
+        """Raises what failed the feed."""
+        wanted = len(self.frames) + count
+        wait_for(lambda: len(self.frames) >= wanted or self._feed.wait_finished(0))
+        assert len(self.frames) >= wanted
+
+
+@contextmanager
+def watching(feed: Feed) -> Iterator[Watcher]:
+    """Starts and stops the feed."""
+    watcher = Watcher(feed)
+    feed.start()
+    try:
+        feed.wait_loaded()
+        yield watcher
+    finally:
+        feed.stop()

@@ -72,6 +72,12 @@ def test_masks_belong_to_their_frames(run):
     assert errors.argmin() == 6
 
 
+def test_several_outputs_get_the_same_frames(run):
+    status, [line] = run("in.mp4 -o masks.mkv -o masks/%d.png --effect mask")
+    assert status == 0 and line.startswith("masks.mkv and masks/%d.png: 10 frames")
+    assert np.array_equal(read_pictures("masks.mkv"), read_pictures("masks"))
+
+
 def test_one_picture_gives_one_picture(run, tmp_path):
     write_picture(tmp_path / "-one.png", noise(1, 33, 21)[0])
     assert run("--effect mask -o=-mask.png -- -one.png")[0] == 0
@@ -129,7 +135,29 @@ def test_background_video_loops_at_its_own_speed(run, tmp_path):
         ("in.mp4 -o out.mp4 --background red", 1, "needs --effect replace"),
         ("in.mp4 -o out.mp4 --crf 99", 2, "from 0 to 51"),
         ("in.mp4 -o out.mp4 --fps nan", 1, "fps must be"),
-        ("in.mp4", 2, "--output"),
+        ("in.mp4 -o out.mp4 -o ./out.mp4", 1, "two outputs"),
+        ("in.mp4 -o out.mp4 -o out.partial.mp4", 1, "two outputs"),
+        ("in.mp4 -o out.mp4 -o old.mp4", 1, "--overwrite"),
+        ("in.mp4 -o out.mp4 -o virtualcam", 1, "run each on its own"),
+        ("in.mp4 -o out.mp4 --max-fps 5", 1, "--max-fps is for live sources"),
+        ("0 -o out.mp4 --effect alpha", 1, "no transparency"),
+        ("0 -o out.webm", 1, "yard.mp4"),
+        ("0 -o out.mp4 --overwrite", 1, "only adds"),
+        ("0 -o out.mp4 --keep-age 7", 2, "7d"),
+        ("0 -o out.mp4 --min-free 900T", 1, "nearly full"),
+        ("0 -o old.mp4/out.mp4", 1, "not a folder"),
+        ("0 -o out.mp4 --size 99999x99999", 1, "too large"),
+        ("0 -o out.mp4 --only-motion --margin 61", 1, "at most 60"),
+        ("0 -o out.mp4 --snapshots shots", 1, "needs --events"),
+        ("0 -o - --events -", 1, "two outputs"),
+        ("0 --only-motion", 1, "needs a recording"),
+        ("0 --events e.jsonl --keep-size 1G", 1, "need a recording"),
+        ("0 --events zones.json", 1, "holds something else"),
+        ("0 --events e.jsonl --effect blur", 1, "--snapshots"),
+        ("0 -o out.mp4 --effect blur --model gone.onnx", 1, "--model none"),
+        ("camera:no-such-name -o out/yard.mp4 --events e.jsonl", 1, "layerflow cameras"),
+        ("ftp://127.0.0.1/a -o out.mp4", 1, "rtsp://"),
+        ("0 -o ${NO_SUCH_VARIABLE}", 1, "NO_SUCH_VARIABLE is not set"),
         ("in.mp4 -o out.mp4 --invert", 1, "needs --effect blur or replace"),
         ("in.mp4 -o out.mp4 --margin 1", 1, "needs --only-motion"),
         ("in.mp4 -o out.mp4 --rest -1", 2, "0 or more"),

@@ -2,24 +2,27 @@
 
 import argparse
 import logging
+import os
+import re
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from layerflow.cli import doctor, run
+from layerflow.cli import cameras, doctor, run
 from layerflow.cli.signals import Interrupted, interrupts_as_exceptions
 from layerflow.errors import LayerflowError, ModelError
 
 # Each has `add_parser(subparsers)`, which sets the default `command` to a function of the parsed arguments.
 # That function returns the exit status.
-COMMANDS = (run, doctor)
+COMMANDS = (run, cameras, doctor)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+        self.exit(2, f"{self.prog}: {_without_logins(message)} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,24 +32,39 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_parser(subparsers)
     arguments = parser.parse_args(argv)
     with _log_to_stderr(), interrupts_as_exceptions():
-        try:
-            return arguments.command(arguments)
-        except ModelError as error:
-            _report(f"{error}; --model none runs without a model, and finds only what moves", error)
-            return 1
-        except LayerflowError as error:
-            _report(str(error), error)
-            return 1
-        except MemoryError as error:
-            _report("out of memory", error)
-            return 1
-        except Interrupted as error:
-            _report("interrupted" if error.signal == signal.SIGINT else "terminated", error)
-            return 128 + error.signal
+        status = _run(arguments)
+    if argv is None and any(thread.name.startswith("layerflow") for thread in threading.enumerate()):
+        # A thread that is compiling or stuck in FFmpeg could crash or hang the interpreter's own ending.
+        sys.stdout.flush()
+        os._exit(status)
+    return status
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    try:
+        return arguments.command(arguments)
+    except ModelError as error:
+        _report(f"{error}; --model none runs without a model, and finds only what moves", error)
+        return 1
+    except LayerflowError as error:
+        _report(str(error), error)
+        return 1
+    except MemoryError as error:
+        _report("out of memory", error)
+        return 1
+    except Interrupted as error:
+        _report("interrupted" if error.signal == signal.SIGINT else "terminated", error)
+        return 128 + error.signal
 
 
 def _report(message: str, error: BaseException) -> None:
-    print("layerflow:", "; ".join([message, *getattr(error, "__notes__", [])]), file=sys.stderr)
+    line = "; ".join([message, *getattr(error, "__notes__", [])])
+    print("layerflow:", _without_logins(line), file=sys.stderr)
+
+
+def _without_logins(message: str) -> str:
+    """For an address that was typed where none belongs, and so comes back in a complaint."""
+    return re.sub(r"(\w:/+)(?!USER:PASSWORD@)[^\s:/]*:.*@", r"\1", message)
 
 
 @contextmanager

@@ -28,18 +28,17 @@ def convert_with_progress(job: Job) -> None:
 
 def _closing_line(job: Job, outcome: Outcome, elapsed_s: float) -> str:
     read = outcome.frames_read
-    work = f"{_counted(read, 'frame')} in {elapsed_s:.1f} s ({read / elapsed_s:.1f} frames a second)"
-    if job.output is None:
+    work = f"{counted(read, 'frame')} in {elapsed_s:.1f} s ({read / elapsed_s:.1f} frames a second)"
+    if not job.outputs:
         parts = [work]
     elif job.motion_margin_s is None:
-        parts = [f"{job.output}: {work}"]
+        parts = [f"{job.output_names}: {work}"]
     elif outcome.frames_written:
-        parts = [f"{job.output}: kept {outcome.frames_written} of {work}"]
+        parts = [f"{job.output_names}: kept {outcome.frames_written} of {work}"]
     else:
-        fate = "is still the older file" if Path(job.output).exists() else "was not written"
-        parts = [work, f"nothing moves, so {job.output} {fate}"]
+        parts = [work, f"nothing moves, so {' and '.join(map(_fate, job.outputs))}"]
     if job.events is not None:
-        parts.append(f"{job.events}: {_counted(outcome.events, 'event')}")
+        parts.append(f"{job.events}: {counted(outcome.events, 'event')}")
     if late := [hint.frame for hint in job.recipe.hints if hint.frame >= read]:
         parts.append(f"the hint for frame {min(late)} was not used, as the last frame is {read - 1}")
     if job.recipe.settings().model == PERSON and not outcome.found_figure:
@@ -47,5 +46,9 @@ def _closing_line(job: Job, outcome: Outcome, elapsed_s: float) -> str:
     return "; ".join(parts)
 
 
-def _counted(number: int, noun: str) -> str:
+def _fate(output: str | Path) -> str:
+    return f"{output} {'is still the older file' if Path(output).exists() else 'was not written'}"
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

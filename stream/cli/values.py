@@ -2,7 +2,7 @@
 
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import inf
 from pathlib import Path
 
@@ -44,3 +44,28 @@ def background(text: str) -> tuple[int, int, int] | Path:
     elif text and (Path(text).suffix or Path(text).exists()):
         return Path(text)
     raise ArgumentTypeError(f"{text!r} is neither a file nor a colour (#rrggbb, R,G,B, {', '.join(COLOURS)})")
+
+
+def picture_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,5})[xX]([0-9]{1,5})", text)
+    if not match or min(int(match[1]), int(match[2])) < 16:
+        raise ArgumentTypeError(f"{text!r} is not a size such as 1280x720, with 16 pixels a side or more")
+    return int(match[1]), int(match[2])
+
+
+def duration_s(text: str) -> float:
+    return _measure(text, {"s": 1, "m": 60, "h": 3600, "d": 86400}, "a time such as 90s, 10m, 12h or 7d")
+
+
+def size_bytes(text: str) -> float:
+    units = {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
+    units |= {f"{unit}b": factor for unit, factor in units.items()}
+    return _measure(text, units, "a size such as 500M or 50G")
+
+
+def _measure(text: str, units: Mapping[str, float], example: str) -> float:
+    """The unit is required, since a 7 that was meant as days would delete a week's recordings."""
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([a-z]+)", text.lower())
+    if not match or match[2] not in units or not float(match[1]):
+        raise ArgumentTypeError(f"{text!r} is not {example}")
+    return float(match[1]) * units[match[2]]

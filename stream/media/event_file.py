@@ -12,13 +12,17 @@ from layerflow.media.sink import output_errors
 from layerflow.model.events import Event
 
 
+def check_events_name(path: Path) -> None:
+    # This also keeps the file apart from the run's video or pictures.
+    if path.suffix.lower() in {*CONTAINERS, *PICTURE_OUTPUTS} or str(path) == "-":
+        raise OutputError(f"can't write events to {path}: name a text file, such as events.jsonl")
+
+
 class EventFile:
     """Leaving its `with` block completes the file or, after an error, keeps it under its partial name."""
 
     def __init__(self, path: Path, rules: OverwriteRules) -> None:
-        # This also keeps the file apart from the run's video or pictures.
-        if path.suffix.lower() in {*CONTAINERS, *PICTURE_OUTPUTS} or str(path) == "-":
-            raise OutputError(f"can't write events to {path}: name a text file, such as events.jsonl")
+        check_events_name(path)
         self.path, self._rules, self._count = path, rules, 0
         with output_errors(path):
             self._partial = rules.start(path)

@@ -1,5 +1,6 @@
 """Which files an output may replace, and the name that it has until it is whole."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +37,16 @@ class OverwriteRules:
         # Something else may have taken the name meanwhile.
         self.check(path)
         partial_path(path).replace(path)
+
+
+def check_distinct(outputs: Iterable[str | Path]) -> None:
+    taken: set[Path] = set()
+    for output in outputs:
+        path = Path(os.path.realpath(output))
+        names = {path, partial_path(path)} if path.name else {path}
+        if names & taken:
+            raise OutputError(f"two outputs would both write {output}")
+        taken |= names
 
 
 def partial_path(path: Path) -> Path:

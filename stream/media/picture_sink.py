@@ -16,6 +16,16 @@ log = logging.getLogger("layerflow")
 PICTURE_OUTPUTS = {".png", ".jpg", ".jpeg"}
 
 
+def encode_picture(picture: np.ndarray, path: Path) -> bytes:
+    """In the format that the path's ending names."""
+    if picture.ndim == 3:
+        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
+    encoded, data = cv2.imencode(path.suffix, picture)
+    if not encoded:
+        raise OutputError(f"can't encode {path}")
+    return data.tobytes()
+
+
 class PictureSink(Sink):
     def __init__(self, path: Path, channels: int, rules: OverwriteRules, frame_count: int | None) -> None:
         super().__init__(path)
@@ -43,16 +53,10 @@ class PictureSink(Sink):
 
     def _write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
         path = self._path_of(self.frames_written)
-        if picture.ndim == 3:
-            picture = cv2.cvtColor(
-                picture, cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
-            )
-        encoded, data = cv2.imencode(path.suffix, picture)
-        if not encoded:
-            raise OutputError(f"can't encode {path}")
+        data = encode_picture(picture, path)
         partial = self._rules.start(path)
         try:
-            partial.write_bytes(data.data)
+            partial.write_bytes(data)
             self._rules.finish(path)
         finally:
             partial.unlink(missing_ok=True)

@@ -59,7 +59,7 @@ class Sink(ABC):
 
 
 @contextmanager
-def output_errors(path: Path) -> Iterator[None]:
+def output_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except LayerflowError:

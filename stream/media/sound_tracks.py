@@ -40,8 +40,7 @@ class TranscodedTrack:
         stream.codec_context.bit_rate = BITS_PER_CHANNEL_S * stream.codec_context.channels
         stream.time_base = Fraction(1, rate)
         self.stream = stream
-        self._resampler: FilterChain[av.AudioFrame] | None = None
-        self._buffer = ""
+        self._resampler = Resampler(stream.codec_context)
         self._kept = kept
 
     def convert(self, packet: av.Packet, time_s: float) -> list[av.Packet]:
@@ -51,35 +50,42 @@ class TranscodedTrack:
             return []  # The resampler fills the hole with silence.
         packets, packet_s = [], time_s
         for frame in frames:
-            packets += self._adapt_to(frame)
             if frame.pts is not None and packet.pts is not None:
                 # The decoder may have trimmed the start of the packet.
                 time_s = packet_s + seconds(frame.pts - packet.pts, packet.stream)
-            frame.pts = round(time_s * frame.sample_rate)
+            packets += self._encode(self._resampler.convert(frame, time_s))
             time_s += frame.samples / frame.sample_rate
-            packets += self._encode(frame)
         return packets
 
     def flush(self) -> list[av.Packet]:
-        return self._encode(None) + self.stream.encode(None)
+        return self._encode(self._resampler.flush()) + self.stream.encode(None)
 
-    def _adapt_to(self, frame: av.AudioFrame) -> list[av.Packet]:
-        """Broadcasts change their channels from one programme to the next."""
-        rate, encoder = frame.sample_rate, self.stream.codec_context
-        buffer = f"abuffer=1/{rate}:{rate}:{frame.format.name}:{frame.layout.name}"
-        if buffer == self._buffer:
-            return []
-        rest = self._encode(None)
-        wanted = f"aformat={encoder.format.name}:{encoder.sample_rate}:{encoder.layout.name}"
-        self._resampler = FilterChain([buffer, "aresample=async=1", wanted, "abuffersink"])
-        self._buffer = buffer
-        return rest
-
-    def _encode(self, frame: av.AudioFrame | None) -> list[av.Packet]:
-        frames = list(self._resampler.process(frame)) if self._resampler else []
+    def _encode(self, frames: list[av.AudioFrame]) -> list[av.Packet]:
         if self._kept is not None:
             frames = [part for resampled in frames for part in _kept_parts(resampled, self._kept)]
         return [packet for resampled in frames for packet in self.stream.encode(resampled)]
+
+
+class Resampler:
+    """Brings sound of any kind to an encoder's, and fills its gaps with silence."""
+
+    def __init__(self, encoder: av.AudioCodecContext) -> None:
+        self._wanted = f"aformat={encoder.format.name}:{encoder.sample_rate}:{encoder.layout.name}"
+        self._chain: FilterChain[av.AudioFrame] | None = None
+        self._buffer = ""
+
+    def convert(self, frame: av.AudioFrame, time_s: float) -> list[av.AudioFrame]:
+        rate, rest = frame.sample_rate, []
+        buffer = f"abuffer=1/{rate}:{rate}:{frame.format.name}:{frame.layout.name}"
+        # Broadcasts change their channels from one programme to the next.
+        if buffer != self._buffer or not self._chain:
+            rest, self._buffer = self.flush(), buffer
+            self._chain = FilterChain([buffer, "aresample=async=1", self._wanted, "abuffersink"])
+        frame.pts = round(time_s * rate)
+        return [*rest, *self._chain.process(frame)]
+
+    def flush(self) -> list[av.AudioFrame]:
+        return list(self._chain.process(None)) if self._chain else []
 
 
 def _kept_parts(frame: av.AudioFrame, kept: Stretches) -> Iterator[av.AudioFrame]:

@@ -9,6 +9,7 @@ from math import inf
 from typing import Literal
 
 from layerflow.errors import InputError, LayerflowError
+from layerflow.limits import check_picture_size
 from layerflow.media.live.arrivals import Picture, Sound
 from layerflow.media.live.inputs import InputOptions, choose_input
 from layerflow.media.live.reader import Reader
@@ -58,6 +59,8 @@ class Feed:
             raise InputError("live video has no transparency: use --effect replace, or --effect mask")
         if max_fps is not None and not 0 < max_fps < inf:
             raise InputError(f"the most frames a second must be a positive number, not {max_fps}")
+        if options.size:
+            check_picture_size(*options.size)
         self.name, self.recipe = name, recipe
         self._input = choose_input(source, options)
         self.source_name = self._input.name
@@ -194,5 +197,7 @@ class Feed:
 
     def _is_down(self) -> bool:
         silent_s = time.monotonic() - self._presenter.presented_s
-        is_silent = self._state == "live" and not self._input.loops and silent_s > SILENCE_S + self._period_s
+        is_silent = (
+            self._state == "live" and not self._input.is_file and silent_s > SILENCE_S + self._period_s
+        )
         return is_silent or self._state == "no signal" or self._reader.problem is not None

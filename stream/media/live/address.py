@@ -2,11 +2,17 @@
 
 import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 from urllib.parse import quote, quote_from_bytes, unquote_to_bytes
+
+import av
 
 from layerflow.errors import InputError
 
+T = TypeVar("T")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]+)://")
 # A password may hold any character, so it runs to the last @.
@@ -20,7 +26,13 @@ class Address:
     name: str
     """Only the scheme and host: paths and queries hold passwords and stream keys too."""
     urls: tuple[str, ...] = field(repr=False)
-    """Two if the password reads both as escaped and as raw text, to try in turn."""
+    """Two if the password reads both as escaped and as raw text."""
+
+    def open_with(self, open_url: Callable[[str], T]) -> T:
+        for url in self.urls[:-1]:
+            with suppress(av.HTTPUnauthorizedError):
+                return open_url(url)
+        return open_url(self.urls[-1])
 
 
 def is_address(text: str) -> bool:

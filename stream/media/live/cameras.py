@@ -78,6 +78,5 @@ def open_camera(text: str, size: tuple[int, int] | None, fps: float | None) -> I
 def _real_mode(container: InputContainer) -> str:
     video = container.streams.video[0]
     codec = video.codec_context
-    kind = codec.pix_fmt if codec.name == "rawvideo" else codec.name
     rate = float(video.average_rate or video.guessed_rate or 0)
-    return f"{codec.width}x{codec.height} at {rate:.4g} frames a second, {kind}"
+    return f"{codec.width}x{codec.height} at {rate:.4g} frames a second, {codec.name} in {codec.pix_fmt}"

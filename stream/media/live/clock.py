@@ -1,5 +1,6 @@
 """Places a live stream's timestamps on this machine's monotonic clock."""
 
+import time
 from math import inf
 
 LONGEST_LAG_S = 1.0
@@ -28,3 +29,8 @@ class Clock:
                 return stamp_s + offset_s
         self._sound_offset_s = now_s - stamp_s
         return now_s
+
+
+def utc_of(monotonic_s: float) -> float:
+    """By the system's clock as it is now, which may have been set since the start."""
+    return time.time() - (time.monotonic() - monotonic_s)

@@ -1,7 +1,9 @@
 """The kinds of source that a feed reads, and which one a name stands for."""
 
 import os
+import shutil
 import stat
+import subprocess
 import time
 from abc import ABC, abstractmethod
 from contextlib import closing
@@ -14,13 +16,14 @@ from av.container import InputContainer
 from layerflow.errors import InputError
 from layerflow.media.container import LENIENT_TAGS, file_url
 from layerflow.media.files import open_source
-from layerflow.media.live.address import is_address, parse_address
+from layerflow.media.live.address import Address, is_address, parse_address
 from layerflow.media.live.arrivals import Arrivals, Picture, decode
 from layerflow.media.live.cameras import PREFIX, is_camera, open_camera
 from layerflow.media.upright import Decoded
 from layerflow.media.yuv import wrap
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https")
+SRT_PROGRAM, TS_PACKET_BYTES = "srt-live-transmit", 188
 # A stalled read is often tried twice, so a silent camera is given up after twice this.
 READ_TIMEOUT_S = 2.0
 OPEN_TIMEOUT_S = 4.0
@@ -33,6 +36,7 @@ class InputOptions:
     size: tuple[int, int] | None = None  # asked of a webcam; any other picture is fitted into it
     fps: float | None = None  # asked of a webcam, or the rate of a picture sequence
     udp: bool = False  # for RTSP
+    repeat: bool = True  # for a file
 
 
 class Input(ABC):
@@ -40,33 +44,59 @@ class Input(ABC):
     """Fit to show: it holds no secret."""
     reopens = True
     """False if it can be read only once."""
-    loops = False
+    is_file = False
 
     @abstractmethod
     def read(self) -> Arrivals:
         """Opens the source and reads until it ends or fails. Closing the generator releases the source."""
 
+    def abandon(self) -> None:  # noqa: B027 (most need nothing)
+        """Called from another thread. Ends what must not outlive a reader that is stuck."""
+
 
 class Network(Input):
-    def __init__(self, text: str, udp: bool) -> None:
-        self._address = parse_address(text, SCHEMES)
-        self.name = self._address.name
+    def __init__(self, address: Address, udp: bool) -> None:
+        self.name, self._address = address.name, address
         self._options = QUICK_START | {"protocol_whitelist": ",".join([*SCHEMES, "tcp", "tls", "udp", "rtp"])}
         if self._address.scheme.startswith("rtsp"):
             self._options["rtsp_transport"] = "udp" if udp else "tcp"
 
     def read(self) -> Arrivals:
-        with self._open() as container:
+        with self._address.open_with(self._open) as container:
             yield from decode(container, 2 * READ_TIMEOUT_S)
 
-    def _open(self) -> InputContainer:
+    def _open(self, url: str) -> InputContainer:
         timeout = OPEN_TIMEOUT_S, READ_TIMEOUT_S
-        for url in self._address.urls:
+        return av.open(url, container_options=self._options, timeout=timeout, **LENIENT_TAGS)
+
+
+class Srt(Input):
+    """Through SRT's own program, since PyAV's FFmpeg is built without that protocol."""
+
+    def __init__(self, address: Address) -> None:
+        if not shutil.which(SRT_PROGRAM):
+            raise InputError(f"srt:// needs {SRT_PROGRAM}: apt install srt-tools, or brew install srt")
+        self.name, self._url = address.name, address.urls[0]
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def read(self) -> Arrivals:
+        command = [SRT_PROGRAM, "-quiet", "-autoreconnect:no", self._url, "file://con"]
+        with subprocess.Popen(command, bufsize=0, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+            self._child = child
             try:
-                return av.open(url, container_options=self._options, timeout=timeout, **LENIENT_TAGS)
-            except av.HTTPUnauthorizedError:
-                continue
-        raise InputError("the user name or password is refused")
+                assert child.stdout
+                if not child.stdout.read(TS_PACKET_BYTES):
+                    raise InputError("it does not answer, or refuses the connection")
+                with av.open(
+                    child.stdout, "r", "mpegts", container_options=QUICK_START, **LENIENT_TAGS
+                ) as ts:
+                    yield from decode(ts)
+            finally:
+                child.kill()
+
+    def abandon(self) -> None:
+        if self._child:
+            self._child.kill()
 
 
 class Webcam(Input):
@@ -94,11 +124,11 @@ class Pipe(Input):
 class Replay(Input):
     """A file, at its own speed."""
 
-    loops = True
+    is_file = True
 
-    def __init__(self, text: str, fps: float | None) -> None:
-        self.name, self._fps = text, fps
-        open_source(text, fps).close()
+    def __init__(self, text: str, options: InputOptions) -> None:
+        self.name, self._fps, self.reopens = text, options.fps, options.repeat
+        open_source(text, options.fps).close()
 
     def read(self) -> Arrivals:
         with closing(open_source(self.name, self._fps)) as source:
@@ -133,7 +163,10 @@ def is_live(text: str) -> bool:
 
 def choose_input(text: str, options: InputOptions) -> Input:
     if not is_live(text):
-        return Replay(text, options.fps)
+        return Replay(text, options)
     if is_pipe(text):
         return Pipe(text)
-    return Network(text, options.udp) if is_address(text) else Webcam(text, options)
+    if is_camera(text):
+        return Webcam(text, options)
+    address = parse_address(text, SCHEMES)
+    return Srt(address) if address.scheme == "srt" else Network(address, options.udp)

@@ -41,6 +41,7 @@ class Reader:
     def stop(self) -> None:
         self._stopped.set()
         self.wanted.set()
+        self._source.abandon()
 
     def _run(self) -> None:
         try:
@@ -55,6 +56,8 @@ class Reader:
         while self.wanted.wait() and not self._stopped.is_set():
             before = self.pictures
             problem = self._read_once()
+            if self._stopped.is_set():
+                return
             if problem is None and source.reopens:
                 continue
             if problem is None:
@@ -78,13 +81,15 @@ class Reader:
                     self._hand_on(arrival)
         except InputError as error:
             return str(error)
+        except av.HTTPUnauthorizedError:
+            return "the user name or password is refused"
         except (av.ExitError, av.TimeoutError):
             return "it does not answer"
         except av.FFmpegError as error:
             return error.strerror
         if not source.reopens and not self.pictures:
             return "it has no frame that can be decoded"
-        return "the stream ended" if source.reopens and not source.loops else None
+        return "the stream ended" if source.reopens and not source.is_file else None
 
     def _hand_on(self, arrival: Picture | Sound | Damaged | None) -> None:
         if isinstance(arrival, Picture):

@@ -1,0 +1,70 @@
+"""The options that only live sources and their recordings have."""
+
+import argparse
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from layerflow.cli import values
+from layerflow.options import DEFAULT_MIN_FREE_BYTES, DEFAULT_SEGMENT_S
+
+if TYPE_CHECKING:
+    from layerflow.media.live.segments import Limits
+
+_OPTIONS = ("max_fps", "size", "udp", "snapshots", "segment", "keep_size", "keep_age", "min_free")
+
+
+def add_live_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("live sources").add_argument
+    add(
+        "--max-fps",
+        type=values.number_between(0.1, 1000),
+        metavar="N",
+        help="analyse and write at most this many frames a second",
+    )
+    add(
+        "--size",
+        type=values.picture_size,
+        metavar="WxH",
+        help="asked of a webcam; other pictures are fitted into it with black bars",
+    )
+    add("--udp", action="store_true", default=None, help="read RTSP over UDP instead of TCP")
+    add(
+        "--snapshots", type=Path, metavar="FOLDER", help="save a JPEG when an object appears or motion starts"
+    )
+
+    add = parser.add_argument_group("live recordings").add_argument
+    add(
+        "--segment",
+        type=values.duration_s,
+        metavar="TIME",
+        help=f"the length of each file, such as 90s or 1h (default: {DEFAULT_SEGMENT_S / 60:g}m)",
+    )
+    add(
+        "--keep-size",
+        type=values.size_bytes,
+        metavar="SIZE",
+        help="delete the oldest segments above, say, 50G",
+    )
+    add("--keep-age", type=values.duration_s, metavar="TIME", help="delete segments older than, say, 7d")
+    add(
+        "--min-free",
+        type=values.size_bytes,
+        metavar="SIZE",
+        help=f"stop recording when the disk has less free (default: {DEFAULT_MIN_FREE_BYTES / 1e6:g}M)",
+    )
+
+
+def live_options_given(arguments: argparse.Namespace) -> list[str]:
+    return [f"--{name.replace('_', '-')}" for name in _OPTIONS if getattr(arguments, name) is not None]
+
+
+def read_limits(arguments: argparse.Namespace) -> "Limits":
+    from layerflow.media.live.segments import Limits
+
+    return Limits(
+        segment_s=arguments.segment or DEFAULT_SEGMENT_S,
+        total_bytes=arguments.keep_size or inf,
+        age_s=arguments.keep_age or inf,
+        min_free_bytes=arguments.min_free or DEFAULT_MIN_FREE_BYTES,
+    )

@@ -1,0 +1,116 @@
+"""Appends live events to a file of JSON Lines, with their UTC times and snapshots."""
+
+import json
+import logging
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from layerflow.errors import OutputError
+from layerflow.media.event_file import check_events_name
+from layerflow.media.live.clock import utc_of
+from layerflow.media.live.inputs import is_pipe
+from layerflow.media.live.output import Output
+from layerflow.media.live.pipe import open_pipe
+from layerflow.media.live.segments import check_room, create_dated
+from layerflow.media.picture_sink import encode_picture
+from layerflow.media.sink import output_errors
+from layerflow.model.events import Event
+
+log = logging.getLogger("layerflow")
+PICTURED = ("object_appears", "motion_starts")
+_LINE_START = b'{"version": '
+
+
+class Snapshots:
+    def __init__(self, folder: Path, min_free_bytes: float) -> None:
+        with output_errors(folder):
+            check_room(folder, min_free_bytes)
+        self._folder, self._min_free_bytes = folder, min_free_bytes
+        self._frame, self._path = -1, ""
+        self._failing = False
+
+    def save(self, frame: int, picture: np.ndarray, utc_s: float) -> str | None:
+        """Events of one frame share a file. One that can't be saved does not cost the event."""
+        if frame == self._frame:
+            return self._path
+        try:
+            with output_errors(self._folder):
+                check_room(self._folder, self._min_free_bytes)
+                path, file = create_dated(self._folder / "event.jpg", utc_s)
+                with file:
+                    _write_all(file, encode_picture(picture, path))
+        except OutputError as error:
+            if not self._failing:
+                log.warning("%s; events go on without snapshots", error)
+            self._failing = True
+            return None
+        self._frame, self._path, self._failing = frame, str(path), False
+        return self._path
+
+
+class Journal(Output[tuple[Event, np.ndarray]]):
+    """Events' times count from `origin_s` on the monotonic clock."""
+
+    def __init__(self, text: str, origin_s: float, snapshots: Snapshots | None = None) -> None:
+        self.name = "standard output" if text == "-" else text
+        self._text, self._origin_s, self._snapshots = text, origin_s, snapshots
+        self._file: IO[bytes] | None = None
+        self.events = 0
+        if not is_pipe(text):
+            _check_appendable(Path(text))
+
+    def write(self, item: tuple[Event, np.ndarray]) -> None:
+        event, picture = item
+        utc_s = utc_of(self._origin_s + event.time_s)
+        record = json.loads(event.to_json())
+        record |= {"utc": _iso(utc_s), "since_utc": _iso(utc_s - event.time_s + event.since_s)}
+        wanted = self._snapshots if event.kind in PICTURED else None
+        if snapshot := wanted and wanted.save(event.frame, picture, utc_s):
+            record["snapshot"] = snapshot
+        file = self._file = self._file or self._open()
+        _write_all(file, json.dumps(record).encode() + b"\n")
+        if file.seekable():
+            os.fsync(file.fileno())
+        self.events += 1
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _open(self) -> IO[bytes]:
+        if is_pipe(self._text):
+            return open_pipe(self._text)
+        path = Path(self._text)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a+b", buffering=0)
+        if file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":  # A power cut tore the last line.
+                file.write(b"\n")
+        return file
+
+
+def _check_appendable(path: Path) -> None:
+    check_events_name(path)
+    with output_errors(path):
+        if not path.exists():
+            check_room(path.parent, 0)
+            return
+        with path.open("r+b") as file:
+            line = file.readline(1000)
+    is_torn_start = _LINE_START.startswith(line.rstrip(b"\n"))
+    if not is_torn_start and not (line.startswith(_LINE_START) and b'"event": ' in line):
+        raise OutputError(f"can't append events to {path}: it holds something else")
+
+
+def _write_all(file: IO[bytes], data: bytes) -> None:
+    while data:
+        data = data[file.write(data) :]
+
+
+def _iso(utc_s: float) -> str:
+    return datetime.fromtimestamp(utc_s, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,73 @@
+"""The process that publishes one stream. It reads pickles from its parent, and prints how it fares.
+
+PyAV holds the GIL while it connects to a server or leaves it, and no time-out ends a blocked `mux()`.
+Only a process can be stopped there.
+"""
+
+import faulthandler
+import pickle
+import sys
+from contextlib import suppress
+
+import av
+
+from layerflow.media.live.address import Address
+from layerflow.media.live.coded import Coded, Muxer
+
+FORMATS = {"rtsp": "rtsp", "rtsps": "rtsp", "rtmp": "flv", "rtmps": "flv"}
+UP, DOWN, REFUSED = "up", "down", "refused"
+STALL_S = 5.0
+
+
+def _report(state: str, reason: str | None = "") -> None:
+    print(state, reason, flush=True)
+
+
+def _connect(address: Address, first: Coded) -> Muxer:
+    container = FORMATS[address.scheme]
+    options = {"rtsp_transport": "tcp"} if container == "rtsp" else {"flvflags": "no_duration_filesize"}
+
+    def publish(url: str) -> Muxer:
+        muxer = Muxer(url, container, first, options)
+        muxer.write(first)
+        return muxer
+
+    return address.open_with(publish)
+
+
+def _send(address: Address, muxer: Muxer | None, coded: Coded) -> Muxer | None:
+    """While the server is down, each key picture is a new attempt."""
+    try:
+        if muxer and muxer.layout == coded.layout:
+            muxer.write(coded)
+            return muxer
+        if muxer:
+            muxer.close()
+        if coded.is_key:
+            muxer = _connect(address, coded)
+            _report(UP)
+            return muxer
+    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError) as error:
+        _report(REFUSED, error.strerror)
+    except av.FFmpegError as error:
+        _report(DOWN, error.strerror)
+    return None
+
+
+def main() -> None:
+    parent, muxer = sys.stdin.buffer, None
+    address = pickle.load(parent)
+    with suppress(EOFError):
+        while True:
+            coded = pickle.load(parent)
+            # This watchdog needs no GIL, and works when the parent is gone.
+            faulthandler.dump_traceback_later(STALL_S, exit=True)
+            muxer = _send(address, muxer, coded)
+            faulthandler.cancel_dump_traceback_later()
+    faulthandler.dump_traceback_later(STALL_S, exit=True)
+    if muxer:
+        muxer.close()
+
+
+if __name__ == "__main__":
+    main()

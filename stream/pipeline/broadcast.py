@@ -1,0 +1,45 @@
+"""Encodes a feed's pictures and sound, and hands the packets to every stream and recording."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import av
+
+from layerflow.media.encodings import Quality
+from layerflow.media.live.arrivals import Sound
+from layerflow.media.live.coded import Coded, Layout
+from layerflow.media.live.encoder import LiveEncoder
+from layerflow.media.live.output import Output
+from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.lanes import Lane
+
+MOST_WAITING_SOUNDS = 4096  # over a minute's
+
+
+class Broadcast(Output[tuple[av.VideoFrame, float]]):
+    """Takes what a feed's subscribers get."""
+
+    name = "the encoder"
+
+    def __init__(self, feed: Feed, quality: Quality, lanes: Sequence[Lane[Coded]]) -> None:
+        self._feed, self._quality, self._lanes = feed, quality, lanes
+        self._sounds: deque[Sound] = deque(maxlen=MOST_WAITING_SOUNDS)
+        self._encoder: LiveEncoder | None = None
+
+    def hear(self, sound: Sound) -> None:
+        """From any thread. It is encoded along with the next picture."""
+        self._sounds.append(sound)
+
+    def write(self, item: tuple[av.VideoFrame, float]) -> None:
+        frame, _ = item
+        layout = Layout(frame.width, frame.height, self._feed.has_sound)
+        packets: list[Coded] = []
+        if self._encoder is None or self._encoder.layout != layout:
+            self._encoder = LiveEncoder(layout, self._quality)
+        else:
+            for _ in range(len(self._sounds)):
+                sound = self._sounds.popleft()
+                packets += self._encoder.sound(sound) if layout.has_sound else []
+        for coded in packets + self._encoder.picture(frame):
+            for lane in self._lanes:
+                lane.put(coded)

@@ -1,0 +1,146 @@
+"""All that a feed writes: streams, recordings, a virtual camera and events."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import av
+import numpy as np
+
+from layerflow.errors import InputError
+from layerflow.media.encodings import Quality
+from layerflow.media.live.address import is_address
+from layerflow.media.live.coded import Coded
+from layerflow.media.live.inputs import is_pipe
+from layerflow.media.live.journal import Journal, Snapshots
+from layerflow.media.live.motion_gate import MotionGate
+from layerflow.media.live.output import Output
+from layerflow.media.live.pipe import PipeOutput
+from layerflow.media.live.publisher import Publisher
+from layerflow.media.live.recorder import Recorder
+from layerflow.media.live.segments import Limits
+from layerflow.media.live.virtual_camera import VirtualCamera, is_virtual_camera
+from layerflow.media.overwrite import check_distinct
+from layerflow.media.sink import output_errors
+from layerflow.model.events import Event
+from layerflow.pipeline.audience import OnPicture
+from layerflow.pipeline.broadcast import Broadcast
+from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.lanes import Backlog, Lane
+from layerflow.pipeline.newest import Newest
+
+# A viewer wants the present, while a disk may pause and catch up.
+STREAM_BACKLOG_S, DISK_BACKLOG_S = 3.0, 30.0
+LONGEST_MARGIN_S = 60.0  # it waits in memory
+# How long the outputs get to finish: after a signal or an error, and at the end of the input.
+HURRIED_S, UNHURRIED_S = 0.7, 10.0
+
+
+def is_stream(text: str) -> bool:
+    """Whether an output shows the present, and so is no file."""
+    return is_address(text) or is_pipe(text) or is_virtual_camera(text)
+
+
+@dataclass(frozen=True)
+class Plan:
+    outputs: Sequence[str] = ()
+    events: str | None = None
+    snapshots: Path | None = None
+    motion_margin_s: float | None = None  # if set, recordings keep only motion, and this much around it
+    limits: Limits = field(default_factory=Limits)
+    quality: Quality = field(default_factory=Quality)
+
+    def __post_init__(self) -> None:
+        names = [*self.outputs, *filter(None, [self.events])]
+        check_distinct(name for name in names if not is_address(name))
+        if len(set(names)) < len(names):
+            raise InputError("the same address is given twice as an output")
+        if self.snapshots and self.events is None:
+            raise InputError("--snapshots needs --events")
+        if all(map(is_stream, self.outputs)):
+            if self.motion_margin_s is not None:
+                raise InputError("on a live source, --only-motion needs a recording, such as -o yard.mp4")
+            if self.limits != Limits(min_free_bytes=self.limits.min_free_bytes):
+                raise InputError(
+                    "--segment, --keep-size and --keep-age need a recording, such as -o yard.mp4"
+                )
+        if (self.motion_margin_s or 0) > LONGEST_MARGIN_S:
+            raise InputError(f"on a live source, --margin is at most {LONGEST_MARGIN_S:g} seconds")
+
+
+class Outlets:
+    """Making it checks the outputs. Within its `with` block, they subscribe to the feed."""
+
+    def __init__(self, feed: Feed, plan: Plan) -> None:
+        self._feed, self._plan = feed, plan
+        self._gates: list[MotionGate] = []
+        cameras = [VirtualCamera(text) for text in plan.outputs if is_virtual_camera(text)]
+        self._cameras = [Lane(camera, Newest[av.VideoFrame]()) for camera in cameras]
+        coded = [self._coded_lane(text) for text in plan.outputs if not is_virtual_camera(text)]
+        self._journals = [] if plan.events is None else [self._journal_lane(plan.events)]
+        self._broadcast = Broadcast(feed, plan.quality, coded)
+        self._unencoded = Newest[tuple[av.VideoFrame, float]]()
+        self.encoding = Lane(self._broadcast, self._unencoded)
+        self.lanes: list[Lane[Any]] = [*coded, *self._cameras, *self._journals]
+        self._encodes = bool(coded)
+
+    @property
+    def pictures_dropped(self) -> int:
+        return self._unencoded.dropped
+
+    def __enter__(self) -> Self:
+        feed = self._feed
+        for lane in self.encoding, *self.lanes:
+            lane.thread.start()
+        self._subscriptions = [feed.subscribe(None, on_event=self._announce)]
+        if self._encodes:
+            self._subscriptions.append(
+                feed.subscribe(lambda *item: self.encoding.put(item), on_sound=self._broadcast.hear)
+            )
+        self._subscriptions += [feed.subscribe(_frames_to(lane)) for lane in self._cameras]
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        """Stop the feed first, so that the events which close its last objects are written."""
+        deadline_s = time.monotonic() + (HURRIED_S if error else UNHURRIED_S)
+        for subscription in self._subscriptions:
+            subscription.close()
+        self.encoding.queue.close()
+        self.encoding.finish(deadline_s - HURRIED_S / 2)
+        for lane in self.lanes:
+            lane.queue.close()
+        for lane in self.lanes:
+            lane.finish(deadline_s)
+
+    def _announce(self, event: Event, picture: np.ndarray) -> None:
+        for gate in self._gates:
+            gate.notice(event)
+        for lane in self._journals:
+            lane.put((event, picture))
+
+    def _coded_lane(self, text: str) -> Lane[Coded]:
+        output: Output[Coded]
+        if is_stream(text):
+            output = Publisher(text) if is_address(text) else PipeOutput(text)
+        else:
+            margin_s = self._plan.motion_margin_s
+            gate = None if margin_s is None else MotionGate(margin_s)
+            self._gates += filter(None, [gate])
+            with output_errors(text):
+                output = Recorder(Path(text), self._plan.limits, self._feed.origin_s, gate)
+        longest_s = STREAM_BACKLOG_S if is_stream(text) else DISK_BACKLOG_S
+        return Lane(output, Backlog(output.name, longest_s, lambda coded: coded.is_key))
+
+    def _journal_lane(self, text: str) -> Lane[tuple[Event, np.ndarray]]:
+        plan = self._plan
+        if is_address(text):
+            raise InputError("--events takes a file or a pipe, not an address")
+        snapshots = Snapshots(plan.snapshots, plan.limits.min_free_bytes) if plan.snapshots else None
+        journal = Journal(text, self._feed.origin_s, snapshots)
+        return Lane(journal, Backlog(journal.name, DISK_BACKLOG_S, lambda _: True))
+
+
+def _frames_to(lane: Lane[av.VideoFrame]) -> OnPicture:
+    return lambda frame, _: lane.put(frame)

@@ -1,0 +1,187 @@
+"""Against a real MediaMTX."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import av
+import numpy as np
+import pytest
+from live_tools import Camera, Clip, free_port, mediamtx, need_program, start_mediamtx, wait_for, watching  # noqa: F401
+from media_files import beep_span_s, flat, moving_square, noise, read_frames, write_video
+
+from layerflow.cli.main import main
+from layerflow.media.live import inputs
+from layerflow.media.live.inputs import InputOptions
+from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.outlets import Outlets, Plan
+from layerflow.pipeline.recipe import Recipe
+
+# ruff: noqa: F811 - fixtures are imported, and then named as arguments
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these tests send POSIX signals")
+PLAIN = Recipe("none")
+
+
+def white(width=64, height=48, **coding):
+    return Clip([flat((250, 250, 250), width, height)] * 10, **coding)
+
+
+def watch_once(url):
+    """The first frame, and the streams' codecs."""
+
+    def attempt():
+        try:
+            with av.open(
+                url, container_options={"rtsp_transport": "tcp", "analyzeduration": "1"}, timeout=5
+            ) as c:
+                frame = next(c.decode(video=0))
+                return frame, [s.codec_context.name for s in c.streams], c.streams.video[0].has_b_frames
+        except av.FFmpegError:
+            return None
+
+    return wait_for(attempt)
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Starts `layerflow run` as a process of its own."""
+    with ExitStack() as stack:
+
+        def start(*arguments, **pipes):
+            line = [sys.executable, "-m", "layerflow", "run", *arguments]
+            process = stack.enter_context(
+                subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, **pipes)
+            )
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+def test_a_camera_that_reboots_goes_silent_and_changes(mediamtx, tmp_path, monkeypatch):
+    monkeypatch.setattr(inputs, "READ_TIMEOUT_S", 0.4)
+    feed = Feed("yard", mediamtx.url("yard"), PLAIN)
+
+    def wait_until(state):
+        wait_for(lambda: feed.counters().state == state)
+        seen.wait_for_more(2)
+
+    camera = Camera(mediamtx.url("yard"), white(), sound=True).start()
+    with Outlets(feed, Plan([str(tmp_path / "yard.mp4")])), watching(feed) as seen:
+        wait_until("live")
+        camera.leap_s = 3000
+        seen.wait_for_more(5)
+        camera.silent = True
+        wait_until("no signal")
+        camera.silent = False
+        wait_until("live")
+        mediamtx.stop()
+        camera.stop()
+        wait_until("no signal")
+        mediamtx.start()
+        with Camera(mediamtx.url("yard"), white(128, 48, codec="libx265", bf=2), sound=True):
+            wait_until("live")
+            feed.stop()
+
+    assert feed.counters().reconnects >= 2
+    [segment] = tmp_path.glob("yard-*.mp4")
+    frames = read_frames(segment)
+    assert {frame.rgb.shape for frame in frames} == {(48, 64, 3)}
+    looks = "".join("-" if f.rgb[24, 1, 0] < 99 else "w" if f.rgb[2, 1, 0] > 99 else "b" for f in frames)
+    assert re.fullmatch("w+-[-w]*w-+b[-b]*", looks)  # white, no signal, and between black bars
+    assert frames[-1].time_s < 600 and beep_span_s(segment)[1] > 0
+
+
+@pytest.mark.parametrize("password", ["s@cr#t/100%", "raw%41text"])
+def test_passwords_work_and_stay_secret(start_mediamtx, tmp_path, capfd, password):
+    hashed = "sha256:" + base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
+    users = [
+        {"user": "any", "permissions": [{"action": "publish"}]},
+        {"user": "ann", "pass": hashed, "permissions": [{"action": "read"}]},
+    ]
+    server = start_mediamtx(authInternalUsers=users)
+    with Camera(server.url("yard"), white()):
+        feed = Feed("yard", server.url("yard", f"ann:{password}"), PLAIN, must_open=True)
+        with watching(feed) as seen:
+            seen.wait_for_more(1)
+        status = main(["run", server.url("gone", f"ann:{password}"), "-o", str(tmp_path / "out.mp4")])
+    [line] = capfd.readouterr().err.splitlines()
+    assert (
+        status == 1
+        and line == f"layerflow: can't read rtsp://127.0.0.1:{server.port}: Server returned 404 Not Found"
+    )
+    assert "ann" not in repr(feed.counters()) + feed.source_name and not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.parametrize("protocol", ["rtp", "rtmp", "srt"])
+def test_other_ways_in(start_mediamtx, protocol):
+    port = free_port() if protocol == "rtmp" else free_port(socket.SOCK_DGRAM) & ~1  # RTP's is even
+    settings = {f"{protocol}Address": f"127.0.0.1:{port}"}
+    if protocol == "rtp":
+        server = start_mediamtx(
+            rtspTransports=["udp", "tcp"], rtcpAddress=f"127.0.0.1:{port + 1}", **settings
+        )
+        url = server.url("a")
+    else:
+        if protocol == "srt":
+            need_program(inputs.SRT_PROGRAM, "apt install srt-tools")
+        server = start_mediamtx(**settings, **{protocol: True})
+        url = f"{protocol}://127.0.0.1:{port}{'/a' if protocol == 'rtmp' else '?streamid=read:a'}"
+    feed = Feed("a", url, PLAIN, options=InputOptions(udp=protocol == "rtp"), must_open=True)
+    with Camera(server.url("a"), white()), watching(feed) as seen:
+        seen.wait_for_more(1)
+    assert seen.frames[0].to_ndarray(format="gray").min() > 240
+
+
+def test_streams_out_go_on_beside_a_frozen_server_and_a_stuck_pipe(start_mediamtx, command, tmp_path):
+    rtmp = free_port()
+    server, frozen = start_mediamtx(rtmp=True, rtmpAddress=f"127.0.0.1:{rtmp}"), start_mediamtx()
+    frozen.freeze()
+    os.mkfifo(tmp_path / "stuck")
+    pictures, _ = moving_square(25)
+    outputs = [frozen.url("a"), "stuck", server.url("out"), f"rtmp://127.0.0.1:{rtmp}/flv", "yard.mp4"]
+    with Camera(server.url("yard"), Clip(pictures + pictures[::-1], bf=2), sound=True):
+        options = ["--events", "e.jsonl", "--snapshots", "shots", *(f"--output={name}" for name in outputs)]
+        process = command(server.url("yard"), *options)
+        for path in "out", "flv":
+            frame, codecs, has_b_frames = watch_once(server.url(path))
+            assert (frame.width, codecs, has_b_frames) == (128, ["h264", "aac"], False)
+        wait_for(lambda: list(tmp_path.glob("shots/*.jpg")))
+        frozen.thaw()
+        assert watch_once(frozen.url("a"))[0].width == 128
+        server.freeze()
+        process.send_signal(signal.SIGTERM)
+        messages = process.communicate(timeout=20)[1].decode()
+        server.thaw()
+    assert process.returncode == 143 and "Traceback" not in messages
+    assert re.search(
+        r"terminated; \d+ of \d+ frames .*; yard.mp4: 1 segment; e.jsonl: \d+ events\n$", messages
+    )
+    [segment] = tmp_path.glob("yard-*.mp4")
+    assert len(read_frames(segment)) > 5 and beep_span_s(segment)[1] > 0.5
+    events = [json.loads(line) for line in (tmp_path / "e.jsonl").read_text().splitlines()]
+    assert events[0]["event"] == "object_appears" and (tmp_path / events[0]["snapshot"]).exists()
+    assert sum(e["event"] == "object_appears" for e in events) == sum(
+        e["event"] == "object_leaves" for e in events
+    )
+
+
+def test_a_pipe_in_and_out_beside_an_output_that_fails(command, tmp_path):
+    data = write_video(tmp_path / "in.ts", noise(10, 128, 96)).read_bytes()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    too_long = "x" * 245 + ".mp4"
+    process = command("-", "-o", "-", "-o", too_long, "--effect", "none", **pipes)
+    video, messages = process.communicate(data, timeout=600)
+    (tmp_path / "out.ts").write_bytes(video)
+    last, last_in = (read_frames(tmp_path / name)[-1].rgb.ravel() for name in ("out.ts", "in.ts"))
+    assert np.corrcoef(last, last_in)[0, 1] > 0.9
+    assert process.returncode == 1 and re.search(
+        rb"too long; the other outputs go on\n\d+ of 10 frames", messages
+    )
