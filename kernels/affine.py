@@ -15,11 +15,11 @@ from layerflow.kernels.reduce import means
 RESIDUAL = 6
 SUPPORT = 7
 _ROUNDS = 5
-_TOLERANCE = 1.2  # times the typical residual, where a sample's weight has fallen to a quarter
+_TOLERANCE = 0.63  # times the typical residual, where a sample's weight has fallen to a quarter
 _LEAST_RESIDUAL = 0.02
 _RIDGE = 0.002
-_BEND_TOLERANCE = 1.5
-_BEND_STIFFNESS = 0.035
+_BEND_TOLERANCE = 1.2
+_BEND_STIFFNESS = 0.03
 _BEND_SIGMA = 3.0
 _BEND_ROUNDS = 2
 

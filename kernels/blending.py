@@ -2,11 +2,17 @@
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix, ramp
-from layerflow.kernels.planes import as_stack, blur, enlarge, halve
-from layerflow.kernels.program import Ops
+from layerflow.kernels.planes import as_stack, blur, enlarge, fill, halve
+from layerflow.kernels.program import Ops, Shape
 
 _FILL_SIGMA = 0.8
 _ENOUGH_WEIGHT = 0.25
+
+
+def constant(ops: Ops, shape: Shape, value: float) -> Array:
+    out = ops.empty(shape)
+    fill(ops, out, value)
+    return out
 
 
 @Kernel
@@ -20,6 +26,10 @@ def combine(ops: Ops, gain: float, first: Array, second_gain: float, second: Arr
     out = ops.empty(first.shape)
     ops.run(_combine, as_stack(out).shape, *map(as_stack, (out, first, second)), gain, second_gain)
     return out
+
+
+def rescale(ops: Ops, planes: Array, gain: float, offset: float) -> Array:
+    return combine(ops, gain, planes, 1.0, constant(ops, planes.shape, offset))
 
 
 @Kernel

@@ -8,8 +8,8 @@ from layerflow.kernels.program import Ops
 _SMALLEST_SIDE = 6
 _SURROUND_SIGMA = 2.0
 _ANTIALIAS_SIGMA = 0.6
-_SMOOTHNESS = 0.16
-_WINDOW_SIGMA = 1.0
+_SMOOTHNESS = 0.092
+_WINDOW_SIGMA = 1.3
 _NEIGHBOUR_TOLL = 0.19
 _GUESS_TOLL = 0.5
 _NEIGHBOURS = ((0, 3), (0, -3), (3, 0), (-3, 0))

@@ -160,10 +160,11 @@ def relax(
 ) -> Array:
     """Approaches the minimum of a linearised energy. Momentum below 1 does for Jacobi what SOR does."""
     buffers, before = [ops.empty(flow.shape) for _ in range(3 if momentum else 2)], flow
+    energy = tensor, weights, anchor
     for step in range(steps):
         out = buffers[step % len(buffers)]
-        ops.run(_relax, flow.shape[1:], out, flow, before, tensor, weights, anchor, momentum)
-        flow, before = out, flow if momentum else out
+        ops.run(_relax, flow.shape[1:], out, flow, before if momentum else flow, *energy, momentum)
+        flow, before = out, flow
     return flow
 
 

@@ -14,18 +14,18 @@ from layerflow.kernels.planes import blur, step_x, step_y
 from layerflow.kernels.program import Ops
 
 _SURROUND_SIGMA = 2.0
-_SURROUND_SHARE = 0.8  # of the local mean that is taken out, so that shading matters little
+_SURROUND_SHARE = 0.3  # of the local mean that is taken out, so that shading matters little
 _DENOISE_SIGMA = 0.4
-_FEATURE_WEIGHTS = (1.0, 0.5, 0.5, 1.0, 1.0)  # Y, U, V, and Y's slopes
-_GRADIENT_FLOOR = 9.0  # squared levels a pixel; keeps noise in flat areas from steering the flow
+_FEATURE_WEIGHTS = (1.0, 1.0, 1.0, 0.5, 0.5)  # Y, U, V, and Y's slopes
+_GRADIENT_FLOOR = 2.0  # squared levels a pixel; keeps noise in flat areas from steering the flow
 _MISMATCH_FLOOR = 0.05  # pixels; below this, the penalty is quadratic
-_OUTLIER = 2.0
+_OUTLIER = 0.5
 _ROUGHNESS_FLOOR = 0.02
 _EDGE_SCALE = 20.0
 _LEAST_COUPLING = 0.1
-_SMOOTHNESS = 1.0
-_RELAX_STEPS = 12
-_MOMENTUM = 0.7
+_SMOOTHNESS = 0.3
+_RELAX_STEPS = 24
+_MOMENTUM = 0.8
 _REWEIGHTS = 2
 _SHARP = -0.6
 

@@ -51,7 +51,13 @@ class FrameStep:
             self.slot = self._infer(self.seen, field)
             self._remember(self.seen)
         with ops.when(self.continuity.is_repeat):
-            for still in self.flows, self.slot.links.flows, self.slot.links.costs, self.changes:
+            for still in (
+                self.seen.flow,
+                self.flows,
+                self.slot.links.flows,
+                self.slot.links.costs,
+                self.changes,
+            ):
                 clear(ops, still)
 
     def _observe(self, picture: Array, small: Array) -> Observation:

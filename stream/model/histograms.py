@@ -24,13 +24,13 @@ from layerflow.model.observation import Observation, until_cut
 
 _BINS = 16 * 16 * 16 * 4  # Y, U, V and texture
 _UNIT = 256.0  # of the fixed-point votes
-_WEIGHT = 0.95
-_MOST = 2.3
-_PERSISTENCE = 0.95
-_CHROMA_KNEE = 30.0  # bins are narrower towards grey, where most pixels are
-_TEXTURE_STEP = 1.4
-_FIGURE_BOOST = 0.6
-_UNSEEN = 2e-05
+_WEIGHT = 0.91
+_MOST = 3.9
+_PERSISTENCE = 0.97
+_CHROMA_KNEE = 15.0  # bins are narrower towards grey, where most pixels are
+_TEXTURE_STEP = 0.88
+_FIGURE_BOOST = 0.46
+_UNSEEN = 1.5e-05
 
 
 @inline

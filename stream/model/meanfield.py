@@ -11,17 +11,17 @@ from layerflow.kernels.maths import mix, sigmoid
 from layerflow.kernels.planes import blur, gaussian_taps, median
 from layerflow.kernels.program import Ops
 
-BILATERAL_WEIGHT = 8.1
+BILATERAL_WEIGHT = 7.9
 SPACE_SIGMA = 0.052  # of the side of a square with the picture's area
 LUMA_SIGMA = 18.0
 CHROMA_SIGMA = 9.0
 NEARBY_WEIGHT = 1.3
 NEARBY_SIGMA = 2.5
-DATA_WEIGHT = 0.25
-WEAK_TIME_WEIGHT = 0.23
-STRONG_TIME_WEIGHT = 1.4
+DATA_WEIGHT = 0.61
+WEAK_TIME_WEIGHT = 0.21
+STRONG_TIME_WEIGHT = 1.2
 DAMPING = 0.2
-_START_GAIN = 2.0
+_START_GAIN = 3.0
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The model, recorded for frames of one size, with the frames that wait in its window."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from layerflow.model.objects import Tracker
 from layerflow.model.presets import Preset
 from layerflow.model.result import Result, Snapshot
 from layerflow.model.settings import Settings
+from layerflow.model.steady import steady_matte
 from layerflow.model.window import look_back
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class _Waiting:
     time_s: float
     snapshot: Snapshot  # its Q is written when the frame leaves the window
     parcel: Array  # all that the host needs, so that it comes down from a GPU in one piece
+    flow: Array | None  # the generic one, where the outline is to be steadied
 
 
 class Recording:
@@ -43,6 +45,8 @@ class Recording:
         self.step = FrameStep(program, self.frame, preset, settings, network)
         self._beliefs = look_back(program, self.step.slot, preset.look_ahead, preset.sweeps)
         self._replay = program.finish()
+        self._steadies = network is not None
+        self._last_matte: Array | None = None
         self.waiting: deque[_Waiting] = deque()
 
     def _unpack(self, parcel: Array) -> tuple[Array, Array, Array]:
@@ -71,14 +75,24 @@ class Recording:
         device.write(changes, step.changes)
         cues = {name: device.upload(cue) for name, cue in step.cues.by_name.items()}
         snapshot = Snapshot(device, from_host, frame, device.upload(step.slot.picture), q, flows, cues)
-        self.waiting.append(_Waiting(index, time_s, snapshot, parcel))
+        self.waiting.append(
+            _Waiting(
+                index, time_s, snapshot, parcel, device.upload(step.seen.flow) if self._steadies else None
+            )
+        )
 
     def release_oldest(self, tracker: Tracker) -> Result:
         oldest = self.waiting.popleft()
         self._device.write(oldest.snapshot.q, self._beliefs[len(self.waiting)])
         q, flows, (is_cut, is_relit) = self._unpack(self._device.download(oldest.parcel))
         objects = tracker.update(q, flows[0], self.frame.shape[:2], oldest.time_s, bool(is_cut))
-        scene_changed = oldest.index > 0 and bool(is_cut or is_relit)
-        return Result(
-            oldest.index, oldest.time_s, objects, scene_changed, bool(q.max() > 0.5), oldest.snapshot
+        shot = (
+            self._steadied(oldest.snapshot, oldest.flow, bool(is_cut)) if self._steadies else oldest.snapshot
         )
+        scene_changed = oldest.index > 0 and bool(is_cut or is_relit)
+        return Result(oldest.index, oldest.time_s, objects, scene_changed, bool(q.max() > 0.5), shot)
+
+    def _steadied(self, shot: Snapshot, flow: Array, is_cut: bool) -> Snapshot:
+        previous, matte = self._last_matte, shot.matte
+        self._last_matte = matte if is_cut else steady_matte(self._device, matte, previous, shot.q, flow)
+        return replace(shot, steadied_matte=self._last_matte)

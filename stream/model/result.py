@@ -37,9 +37,12 @@ class Snapshot:
     q: Array
     flows: Array  # the front layer's and the back layer's
     cues: dict[str, Array]
+    steadied_matte: Array | None = None
 
     @lazy
     def matte(self) -> Array:
+        if self.steadied_matte is not None:
+            return self.steadied_matte
         return upsample_matte(self.device, self.q, self.picture, self.frame)
 
     def deliver(self, array: Array) -> Array:

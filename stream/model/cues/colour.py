@@ -10,9 +10,9 @@ from layerflow.kernels.program import Program
 from layerflow.model.histograms import Histograms
 from layerflow.model.observation import Observation
 
-_DOUBT = 0.46  # weaker evidence teaches nothing
-_SUBJECT_SHARE = 0.4
-_Q_SHARE = 0.3
+_DOUBT = 0.27  # weaker evidence teaches nothing
+_SUBJECT_SHARE = 0.64
+_Q_SHARE = 0.46
 _BESIDE_MEMORY = 0.3
 
 

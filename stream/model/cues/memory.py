@@ -18,7 +18,8 @@ _WEIGHT = 2.5
 _MOST_FOR = 3.0
 _MOST_AGAINST = 3.0
 _LEAST_TOLERANCE = 9.0  # levels
-_NOISE_FACTOR = 2.5
+_TOLERANCE_IN_THE_DARK = 0.6
+_NOISE_FACTOR = 2.0
 _NOISE_SPAN_S = 4.0
 _FIRST_NOISE = 4.0
 _SAMPLE_SPAN_S = 2.0  # between a pixel's samples
@@ -42,8 +43,9 @@ def _product(y: Index, x: Index, out: Plane, first: Plane, second: Plane) -> Non
 
 
 @Kernel
-def _judge(y: Index, x: Index, cue: Plane, distance: Plane, state: Planes) -> None:
-    odds = _WEIGHT * log_ratio(distance[y, x], _LEAST_TOLERANCE + _NOISE_FACTOR * state[_NOISE, y, x])
+def _judge(y: Index, x: Index, cue: Plane, distance: Plane, state: Planes, luma: Plane) -> None:
+    least = _LEAST_TOLERANCE * mix(_TOLERANCE_IN_THE_DARK, 1.0, ramp(luma[y, x], 0.0, 128.0))
+    odds = _WEIGHT * log_ratio(distance[y, x], least + _NOISE_FACTOR * state[_NOISE, y, x])
     cue[y, x] = clamp(odds, -_MOST_AGAINST, _MOST_FOR) if state[_KNOWN, y, x] > 0.0 else 0.0
 
 
@@ -185,7 +187,7 @@ class MemoryCue:
         self._gain = enlarge(ops, measure_gain(ops, self._small_picture, self._mean, ground), small)
         self._samples = Samples(ops, picture, enlarge(ops, self._gain, picture.shape[1:]))
         cue = ops.empty(self.log_odds.shape)
-        ops.run(_judge, cue.shape, cue, self._samples.distance, self._state)
+        ops.run(_judge, cue.shape, cue, self._samples.distance, self._state, picture[0])
 
         strangeness, self._is_stale = ops.empty((4, *small)), ops.empty((1,), np.int32)
         ops.run(_strangeness, small, strangeness, halve(ops, cue), ground, self._gain, self._last_gain)

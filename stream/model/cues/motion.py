@@ -13,20 +13,20 @@ from layerflow.kernels.reduce import means
 from layerflow.model.layers import border_distance
 from layerflow.model.observation import Observation, until_cut
 
-_WEIGHT = 1.25
-_MOST_FOR = 3.4
-_MOST_AGAINST = 2.6
-_EDGE_HEIGHT = 0.55  # flow bleeds across an outline, which lies at about half the figure's residual
-_NOISE_FACTOR = 2.2
-_LEAST_NOISE = 0.18  # pixels
+_WEIGHT = 1.4
+_MOST_FOR = 2.8
+_MOST_AGAINST = 3.0
+_EDGE_HEIGHT = 0.49  # flow bleeds across an outline, which lies at about half the figure's residual
+_NOISE_FACTOR = 2.0
+_LEAST_NOISE = 0.11  # pixels
 _SPREAD_SHARE = 0.54
-_NEWCOMER_WEIGHT = 0.037
-_FAINT_SIGNAL = 0.85  # times the noise
+_NEWCOMER_WEIGHT = 0.043
+_FAINT_SIGNAL = 0.83  # times the noise
 _CLEAR_SIGNAL = 1.5
-_VETO_WHEN_FAINT = 0.25
-_TRUST_WITHOUT_GAIN = 0.22
-_FULL_GAIN = 1.0  # grey levels
-_PERSISTENCE = 0.15
+_VETO_WHEN_FAINT = 0.39
+_TRUST_WITHOUT_GAIN = 0.16
+_FULL_GAIN = 1.2  # grey levels
+_PERSISTENCE = 0.18
 
 
 @dataclass(frozen=True)

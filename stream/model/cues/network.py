@@ -1,5 +1,6 @@
 """The network cue: a neural model's answer, steadied over time and carried along the flow between runs."""
 
+from math import prod
 from typing import TYPE_CHECKING
 
 import cv2
@@ -16,13 +17,15 @@ from layerflow.model.observation import Observation
 if TYPE_CHECKING:
     from layerflow.networks import Network
 
-_INTERVAL_S = 0.06  # between runs: every second frame at 25 or 30 a second
+# Between runs, by the network's input size: every frame for 256x144, and ten a second for 512x384 or more.
+_INTERVAL_S_PER_PIXEL = 5e-7
+_LONGEST_INTERVAL_S = 0.095
 _WEIGHT = 4.0
 _STEADY_SHARE = 0.2  # of a new answer, where the flow explains the picture
 _LOW_MISMATCH = 1.0  # levels
 _HIGH_MISMATCH = 4.0
 _EDGE_SIGMA = 1.5
-_OTHERS_WEIGHT = 0.3
+_OTHERS_WEIGHT = 0.5
 
 
 @Kernel
@@ -58,6 +61,7 @@ class NetworkCue:
     ) -> None:
         self._ops, self._continuity, self._network, self._frame = ops, continuity, network, frame
         shape, self._waited_s = seen.contrast.shape, 0.0
+        self._interval_s = min(_INTERVAL_S_PER_PIXEL * prod(network.input_shape), _LONGEST_INTERVAL_S)
         # Freshness is whether there is a new answer, and whether it replaces the belief whole.
         self._answer, self._freshness = ops.zeros(shape), ops.zeros((2,))
         ops.call_on_host(self._consult)
@@ -83,7 +87,7 @@ class NetworkCue:
         step_s = float(device.download(continuity.clock)[STEP])
         starts_over = bool(device.download(continuity.is_cut)[0]) or not 0 < step_s < 0.5
         self._waited_s += step_s
-        is_due = starts_over or self._waited_s >= _INTERVAL_S
+        is_due = starts_over or self._waited_s >= self._interval_s
         if is_due:
             self._waited_s = 0.0
             answer = self._network.figure(device.download(self._frame))

@@ -6,14 +6,14 @@ from layerflow.kernels.planes import blur, clear, enlarge, stays_in_view, warp
 from layerflow.kernels.program import Program
 from layerflow.model.observation import Observation, until_cut
 
-_WEIGHT = 0.8
-_TOLERANCE = 16.0  # levels
+_WEIGHT = 0.93
+_TOLERANCE = 21.0  # levels
 _CONTRAST_TOLERANCE = 0.4
 _CHROMA_WEIGHT = 2.0
 _MOST_AGAINST = 1.5
-_MOST_FOR = 0.3
+_MOST_FOR = 0.34
 _TRUST_KEPT = 0.96
-_LEARNING_RATE = 0.5
+_LEARNING_RATE = 0.56
 
 
 @Kernel

@@ -19,28 +19,28 @@ from layerflow.model.cues.motion import MotionCue
 from layerflow.model.layers import border_distance
 from layerflow.model.observation import Observation, until_cut
 
-_BIAS = 0.6
-_BORDER_WEIGHT = 1.2
-_BORDER_WIDTH = 0.25
-_CENTRE_WEIGHT = 0.27
-_NEAR_WEIGHT = 0.3
-_NEAR_REACH = 3.4  # squared standard deviations of the figure's extent
-_NEAR_PADDING = 0.01
-_SALIENCY_WEIGHT = 0.35
-_SALIENCY_SHARE = 0.83  # of the figure's own, where the cue changes sign
-_MOST_SALIENT = 0.31
+_BIAS = 0.69
+_BORDER_WEIGHT = 1.7
+_BORDER_WIDTH = 0.32
+_CENTRE_WEIGHT = 0.22
+_NEAR_WEIGHT = 0.15
+_NEAR_REACH = 5.5  # squared standard deviations of the figure's extent
+_NEAR_PADDING = 0.013
+_SALIENCY_WEIGHT = 0.46
+_SALIENCY_SHARE = 0.96  # of the figure's own, where the cue changes sign
+_MOST_SALIENT = 0.56
 _CHROMA_WEIGHT = 2.6
-_TEXTURE_WEIGHT = 0.3
-_TEXTURE_SHARE = 0.5
-_STEADY_WEIGHT = 0.16
+_TEXTURE_WEIGHT = 0.52
+_TEXTURE_SHARE = 0.68
+_STEADY_WEIGHT = 0.36
 _STEADY_PADDING = 0.3  # pixels
 _SPEED_PERSISTENCE = 0.94
 _LEVEL = 1
-_FOCUS = 12.0
-_CENTRAL_FOCUS = 2.0
-_FAINT_GAIN = 1.0
+_FOCUS = 14.0
+_CENTRAL_FOCUS = 3.5
+_FAINT_GAIN = 0.82
 _MOST_FAR = 3.0
-_FAINT_BIAS = 0.1
+_FAINT_BIAS = 0.18
 
 
 @Kernel

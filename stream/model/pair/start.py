@@ -1,6 +1,6 @@
 """The generic flow that the layers start from: variational, coarse to fine, in both directions at once."""
 
-from layerflow.kernels.blending import blend, combine, weigh
+from layerflow.kernels.blending import blend, constant
 from layerflow.kernels.language import Array
 from layerflow.kernels.matching import Pair, Proposal, fuse
 from layerflow.kernels.planes import blur, enlarge
@@ -8,10 +8,11 @@ from layerflow.kernels.program import Ops
 from layerflow.kernels.search import search
 from layerflow.kernels.variational import View, descend, describe
 from layerflow.kernels.weighted_median import weighted_median
-from layerflow.model.pair.checks import matches, returns
+from layerflow.model.pair.checks import returns
+from layerflow.model.pair.polish import Views, polish
 
-_RATIO = 0.6
-_ANTIALIAS_SIGMA = 0.7
+_RATIO = 0.7
+_ANTIALIAS_SIGMA = 0.55
 _SMALLEST_SIDE = 12
 _SEARCH_PIXELS = 30000
 _REACH = 0.125
@@ -19,14 +20,8 @@ _SEARCH_TOLL = 0.3
 _NEIGHBOUR_TOLL = 0.3
 _NEIGHBOUR_STEPS = (3, 8)
 _WARPS = 4
-_STRIDES = (2, 1)
-_TRUST_PX = 0.7
-_TRUST_LEVELS = 15.0
-_VISIBLE_PX = 2.0
-_LEAST_TRUST = 0.02
-_PULL = 0.0
+_STRIDES = (1, 2)
 
-Views = tuple[View, View]
 BOTH_WAYS = (0, 1), (1, 0)
 
 
@@ -52,14 +47,6 @@ def neighbours(flow: Array) -> list[Proposal]:
     return [Proposal(flow, _NEIGHBOUR_TOLL, shift) for shift in shifts]
 
 
-def polish(ops, own, other, support, base, flow, reverse, stride, pull=0.0):
-    deviation = descend(ops, own, other, support, base, combine(ops, 1.0, flow, -1.0, base), pull)
-    flow = combine(ops, 1.0, base, 1.0, deviation)
-    trust = weigh(ops, returns(ops, flow, reverse, _TRUST_PX), matches(ops, own, other, flow, _TRUST_LEVELS))
-    trust = combine(ops, 1.0, trust, _LEAST_TRUST, ops.upload(__import__("numpy").ones(trust.shape, "f")))
-    return combine(ops, 1.0, base, 1.0, weighted_median(ops, deviation, own.picture, trust, stride))
-
-
 def generic_flows(ops: Ops, levels: list[Views]) -> list[Array]:
     """From the first picture to the second, and back."""
     flows = [ops.zeros((2, *levels[-1][0].picture.shape[1:]))] * 2
@@ -68,7 +55,7 @@ def generic_flows(ops: Ops, levels: list[Views]) -> list[Array]:
         shape = views[0].picture.shape[1:]
         flows = [enlarge(ops, flow, shape, max(shape) / max(flow.shape[1:])) for flow in flows]
         zero = ops.zeros((2, *shape))
-        ones = ops.upload(__import__("numpy").ones(shape, "f"))
+        ones = constant(ops, shape, 1.0)
         if views is search_level:
             found = [
                 search(ops, views[a].features, views[b].features, round(_REACH * max(shape)))
@@ -95,8 +82,7 @@ def generic_flows(ops: Ops, levels: list[Views]) -> list[Array]:
             )
         for warp in range(_WARPS):
             for a, b in BOTH_WAYS:
-                support = returns(ops, flows[a], flows[b], _VISIBLE_PX)
                 flows[a] = polish(
-                    ops, views[a], views[b], support, zero, flows[a], flows[b], _STRIDES[warp % len(_STRIDES)]
+                    ops, (views[a], views[b]), flows[a], flows[b], ones, zero, _STRIDES[warp % len(_STRIDES)]
                 )
     return flows
