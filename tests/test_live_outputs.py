@@ -1,5 +1,6 @@
 """Outputs, fed with packets at made-up times."""
 
+import gc
 import json
 import os
 import shutil
@@ -181,3 +182,19 @@ def test_the_virtual_camera_gets_true_colours_or_says_what_to_do(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyvirtualcam", None)
     with pytest.raises(OutputError, match=r"layerflow\[virtualcam\]"):
         VirtualCamera("virtualcam")
+
+
+def test_filters_are_freed_without_the_collector():
+    def graphs():
+        return sum(type(thing) is av.filter.Graph for thing in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = graphs()
+        converter = Yuv420()
+        converter.planes(flat(GREEN))
+        assert graphs() == before + 1
+        del converter
+        assert graphs() == before
+    finally:
+        gc.enable()

@@ -1,5 +1,7 @@
 """A chain of FFmpeg's filters."""
 
+import gc
+import weakref
 from collections.abc import Iterator
 from typing import Generic, TypeVar, cast
 
@@ -13,6 +15,7 @@ class FilterChain(Generic[FrameT]):
 
     def __init__(self, filters: list[str]) -> None:
         self._graph = av.filter.Graph()
+        weakref.finalize(self, _untie, self._graph).atexit = False
         self._graph.link_nodes(*(self._graph.add(*text.split("=", 1)) for text in filters)).configure()
 
     def process(self, frame: FrameT | None) -> Iterator[FrameT]:
@@ -23,6 +26,16 @@ class FilterChain(Generic[FrameT]):
                 yield cast(FrameT, self._graph.pull())
             except (av.BlockingIOError, av.EOFError):
                 return
+
+
+def _untie(graph: av.filter.Graph) -> None:
+    """PyAV ties a graph and its filters into a cycle, and has no call that frees them.
+
+    Their threads and buffers would wait for a full collection, which a long run hardly ever makes.
+    """
+    for table in gc.get_referents(graph):
+        if isinstance(table, dict | list):
+            table.clear()
 
 
 def video_buffer(frame: av.VideoFrame) -> str:
