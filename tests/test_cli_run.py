@@ -78,6 +78,13 @@ def test_several_outputs_get_the_same_frames(run):
     assert np.array_equal(read_pictures("masks.mkv"), read_pictures("masks"))
 
 
+def test_without_outputs_it_previews(run, monkeypatch):
+    feeds = []
+    monkeypatch.setattr("layerflow.server.preview", feeds.append)
+    assert run("in.mp4 --effect mask --max-fps 5") == (0, [])
+    assert [(feed.source_name, feed.recipe.effect) for feed in feeds] == [("in.mp4", "mask")]
+
+
 def test_one_picture_gives_one_picture(run, tmp_path):
     write_picture(tmp_path / "-one.png", noise(1, 33, 21)[0])
     assert run("--effect mask -o=-mask.png -- -one.png")[0] == 0
@@ -156,6 +163,7 @@ def test_background_video_loops_at_its_own_speed(run, tmp_path):
         ("0 --events e.jsonl --effect blur", 1, "--snapshots"),
         ("0 -o out.mp4 --effect blur --model gone.onnx", 1, "--model none"),
         ("camera:no-such-name -o out/yard.mp4 --events e.jsonl", 1, "layerflow cameras"),
+        ("camera:no-such-name", 1, "layerflow cameras"),
         ("ftp://127.0.0.1/a -o out.mp4", 1, "rtsp://"),
         ("0 -o ${NO_SUCH_VARIABLE}", 1, "NO_SUCH_VARIABLE is not set"),
         ("in.mp4 -o out.mp4 --invert", 1, "needs --effect blur or replace"),

@@ -42,7 +42,11 @@ def watch_once(url):
                 url, container_options={"rtsp_transport": "tcp", "analyzeduration": "1"}, timeout=5
             ) as c:
                 frame = next(c.decode(video=0))
-                return frame, [s.codec_context.name for s in c.streams], c.streams.video[0].has_b_frames
+                return (
+                    frame,
+                    [s.codec_context.name for s in c.streams],
+                    c.streams.video[0].codec_context.has_b_frames,
+                )
         except av.FFmpegError:
             return None
 

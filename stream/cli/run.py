@@ -119,7 +119,8 @@ def _convert(arguments: argparse.Namespace) -> int:
 def _run_live(arguments: argparse.Namespace) -> int:
     from layerflow.cli.live import run_live
     from layerflow.media.encodings import Quality
-    from layerflow.media.live.inputs import InputOptions
+    from layerflow.media.live.inputs import InputOptions, choose_input
+    from layerflow.media.live.reader import check_opens
     from layerflow.pipeline.feed import Feed
     from layerflow.pipeline.outlets import Plan
 
@@ -139,12 +140,14 @@ def _run_live(arguments: argparse.Namespace) -> int:
             raise InputError("--effect needs --output or --snapshots")
         recipe = replace(recipe, effect="none")  # Nobody sees the pictures.
     options = InputOptions(arguments.size, arguments.fps, bool(arguments.udp), repeat=previews)
-    feed = Feed("preview", arguments.input, recipe, arguments.max_fps, options, must_open=True)
+    feed = Feed("preview", arguments.input, recipe, arguments.max_fps, options, must_open=not previews)
     if not previews:
         return run_live(feed, plan)
 
     from layerflow.server import preview
 
+    # The feed opens its source only for a viewer, but a mistake in the name belongs on the terminal.
+    check_opens(choose_input(arguments.input, options))
     preview(feed)
     return 0
 

@@ -20,6 +20,7 @@ from layerflow.media.upright import Decoded
 # Each further decoding thread delays every picture by a frame.
 ONE_THREAD_PIXELS = 1920 * 1088
 POLL_S = 0.005
+LONGEST_DAMAGE_S = 30.0  # more than any camera leaves between key pictures
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def decode(container: InputContainer, silence_s: float = inf) -> Arrivals:
         raise InputError("it has no video that can be decoded")
     sound = next((stream for stream in container.streams.audio if stream.codec_context), None)
     codec, clock, intact, video_s = video.codec_context, Clock(), False, time.monotonic()
+    whole_s = video_s
     check_picture_size(codec.width, codec.height)
     codec.thread_count = 1
     if codec.width * codec.height > ONE_THREAD_PIXELS:
@@ -69,11 +71,14 @@ def decode(container: InputContainer, silence_s: float = inf) -> Arrivals:
                 aspect = fraction(codec.sample_aspect_ratio or Fraction(1))
                 decoded = Decoded(frame, aspect, clock.picture_time(frame.time, now_s), 0.0)
                 yield Picture(decoded, now_s, sound is not None) if intact else Damaged()
+            whole_s = now_s if intact else whole_s
         elif packet is not None and sound is not None and packet.stream is sound:
             with suppress(av.FFmpegError):  # The resampler fills the hole with silence.
                 yield from (Sound(part, clock.sound_time(part.time, now_s)) for part in sound.decode(packet))
         if now_s - video_s > silence_s:
             raise InputError("it sends no pictures")
+        if video_s - whole_s > LONGEST_DAMAGE_S + silence_s:
+            raise InputError("none of its pictures can be decoded whole")
         yield None
 
 

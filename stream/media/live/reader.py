@@ -103,3 +103,20 @@ class Reader:
             self._on_sound(arrival)
         elif isinstance(arrival, Damaged):
             self.damaged += 1
+
+
+def check_opens(source: Input) -> None:
+    """Raises unless it gives a picture, and releases it again. A pipe can't be tried without using it up."""
+    if not source.reopens:
+        return
+    endings: list[Exception | None] = []
+    reader: Reader = Reader(source, lambda _: reader.stop(), lambda _: None, endings.append, must_open=True)
+    reader.wanted.set()
+    reader.thread.start()
+    try:
+        while reader.thread.is_alive():
+            reader.thread.join(0.1)  # On Windows, Ctrl-C can't end an endless wait.
+    finally:
+        reader.stop()
+    if endings[0]:
+        raise endings[0]
