@@ -9,6 +9,7 @@ from math import ceil, prod, sqrt
 
 import numpy as np
 
+from layerflow.kernels.colour import YUV_TO_RGB
 from layerflow.kernels.language import (
     Array,
     Index,
@@ -53,9 +54,8 @@ def _reachable_bins(luma_step: float, chroma_step: float) -> int:
     depth, side, _ = colour_box(luma_step, chroma_step)
     steps = np.array([luma_step, chroma_step, chroma_step])
     centres = (np.indices((depth, side, side)).reshape(3, -1).T + 0.5 - (1, side / 2, side / 2)) * steps
-    to_rgb = np.array([[1, 0, 1.403], [1, -0.344, -0.714], [1, 1.773, 0]])
-    reach = 128.5 + np.abs(to_rgb) @ steps / 2
-    return int((np.abs(centres @ to_rgb.T - 127.5) <= reach).all(axis=1).sum())
+    reach = 128.5 + np.abs(YUV_TO_RGB) @ steps / 2
+    return int((np.abs(centres @ YUV_TO_RGB.T - 127.5) <= reach).all(axis=1).sum())
 
 
 @Kernel

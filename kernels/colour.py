@@ -10,6 +10,8 @@ from layerflow.kernels.maths import clamp, mix
 from layerflow.kernels.planes import rescaled
 from layerflow.kernels.program import Ops, Shape
 
+YUV_TO_RGB = np.array([[1, 0, 1.403], [1, -0.344, -0.714], [1, 1.773, 0]], np.float32)
+
 
 def as_rows(picture: Array) -> Array:
     return picture.reshape(picture.shape[0], -1)

@@ -1,7 +1,9 @@
 """The CPU as a device. Kernels run on the calling thread, without the GIL."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from math import prod
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,9 @@ class Cpu(Device):
 
     def hand_over(self, array: Array) -> Array:
         return array
+
+    def array_library(self) -> AbstractContextManager[ModuleType]:
+        return nullcontext(np)
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
         entry_point(kernel)(*grid, *kernel.check(grid, arguments))

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import cupy
@@ -123,6 +124,11 @@ class Cuda(Device):
             theirs = cupy.empty(array.shape, array.dtype)
         self._copy_between_callers_work(theirs, array)
         return theirs
+
+    @contextmanager
+    def array_library(self) -> Iterator[ModuleType]:
+        with self._current():
+            yield cupy
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
         with self._current():

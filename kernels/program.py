@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,10 @@ class Device(Ops):
     @abstractmethod
     def hand_over(self, array: Array) -> Array:
         """The array, safe for the caller's own work on the device."""
+
+    @abstractmethod
+    def array_library(self) -> AbstractContextManager[ModuleType]:
+        """numpy or cupy, for work on the device's arrays that takes its turn among the kernels."""
 
     @abstractmethod
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:

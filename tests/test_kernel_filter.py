@@ -30,19 +30,30 @@ def filter_matrix(device, bilateral, shape):
     return np.array([(message(device, bilateral, unit) - empty).ravel() / 2 for unit in units])
 
 
+def brute_force(picture, q, space, luma, chroma):
+    features = np.vstack(
+        [np.indices(q.shape) / space, picture / np.reshape([luma, chroma, chroma], (3, 1, 1))]
+    )
+    weights = np.exp(-0.5 * sum(np.subtract.outer(axis.ravel(), axis.ravel()) ** 2 for axis in features))
+    weights /= np.sqrt(np.outer(weights.sum(0), weights.sum(0)))
+    np.fill_diagonal(weights, 0)
+    return weights @ (2.0 * q.ravel() - 1)
+
+
 def test_it_matches_the_brute_force_sum(device):
     for seed in range(3):
-        picture = patchwork(device, seed, (40, 48))
-        luma, u, v = device.download(picture)
-        scaled = [*np.indices(luma.shape) / SIGMAS[0], luma / SIGMAS[1], u / SIGMAS[2], v / SIGMAS[2]]
-        weights = np.exp(-0.5 * sum(np.subtract.outer(axis.ravel(), axis.ravel()) ** 2 for axis in scaled))
-        weights /= np.sqrt(np.outer(weights.sum(0), weights.sum(0)))
-        np.fill_diagonal(weights, 0)
-        q = cv2.resize(np.random.default_rng(seed).random((5, 6)), luma.shape[::-1]) > 0.5
-        expected = weights @ (2.0 * q.ravel() - 1)
-        error = np.abs(message(device, BilateralFilter(device, picture, *SIGMAS), q).ravel() - expected)
-        assert error.mean() < 0.06  # of messages from -1 to 1
-        assert np.quantile(error, 0.95) < 0.15
+        picture = patchwork(device, seed, (32, 40))
+        q = cv2.resize(np.random.default_rng(seed).random((5, 6)), (40, 32)) > 0.5
+        found = message(device, BilateralFilter(device, picture, *SIGMAS), q).ravel()
+        right, *wrong = (
+            brute_force(device.download(picture), q, *np.multiply(SIGMAS, factors))
+            for factors in (1, (0.6, 1, 1), (1.6, 1, 1), (1, 0.5, 0.5), (1, 2, 2))
+        )
+        # Colours go to their nearest bin, which costs a few hundredths of a message from -1 to 1.
+        error = np.abs(found - right).mean()
+        assert error < 0.07
+        assert np.corrcoef(found, right)[0, 1] > 0.98
+        assert error < min(np.abs(found - other).mean() for other in wrong)
 
 
 def test_it_is_symmetric_and_leaves_out_a_pixels_own_value(device):

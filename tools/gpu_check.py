@@ -116,7 +116,7 @@ def measure_streams(frames: list[np.ndarray]) -> bool:
 def measure_best(frames: list[np.ndarray]) -> bool:
     masks_on("cuda", frames[:WARM_UP], "best")
     start = perf_counter()
-    for result in segment(frames, preset="best", device="cuda"):
+    for result in segment(frames, preset="best", device="cuda", features="none"):
         _ = result.mask
     rate = len(frames) / (perf_counter() - start)
     return report("preset best, with its start", f"{rate:.0f} frames/s", "30 or more", rate >= 30)

@@ -13,15 +13,15 @@ def _ramp(y: Index, x: Index, out: Plane, plane: Plane, start: float, end: float
     out[y, x] = ramp(plane[y, x], start, end)
 
 
-def _spread(shot: Snapshot, q: Array, sigma: float, start: float, end: float) -> Array:
-    out = shot.device.empty(q.shape)
-    shot.device.run(_ramp, q.shape, out, blur(shot.device, q, sigma), start, end)
+def _ramped(shot: Snapshot, plane: Array, start: float, end: float) -> Array:
+    out = shot.device.empty(plane.shape)
+    shot.device.run(_ramp, plane.shape, out, plane, start, end)
     return out
 
 
 def hidden_share(shot: Snapshot, invert: bool) -> Array:
     """At the working size: 1 on the pixels that are clearly on the hidden side of the outline."""
-    return shot.q if invert else _spread(shot, shot.q, 1.0, 0.3, 0.02)
+    return shot.q if invert else _ramped(shot, blur(shot.device, shot.q, 1.0), 0.3, 0.05)
 
 
 @Kernel
@@ -52,7 +52,7 @@ def kept_matte(shot: Snapshot, invert: bool) -> Array:
     out = ops.empty(shape, np.uint8)
     if invert:
         # A margin all round, which also covers what the mask has missed of the figure's edge.
-        kept = _spread(shot, halve(ops, shot.q), 3.0, 0.05, 0.005)
+        kept = _ramped(shot, blur(ops, halve(ops, _ramped(shot, shot.q, 0.1, 0.3)), 3.0), 0.05, 0.005)
         ops.run(_to_bytes, shape, out, enlarge(ops, kept, shape))
         return out
     # The soft edge lies inside the figure, so that pixels tinged by the old ground leave no fringe.

@@ -1,12 +1,11 @@
 """Joins the cues into one sum of log-odds."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layerflow.kernels.bilateral import BilateralFilter
-from layerflow.kernels.language import Array, Index, Kernel, Plane
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Values
 from layerflow.kernels.maths import mix
 from layerflow.kernels.planes import add_up, clear, halve
 from layerflow.kernels.program import Program
@@ -16,17 +15,17 @@ from layerflow.model.cues.hint import HintCue
 from layerflow.model.cues.memory import MemoryCue
 from layerflow.model.cues.motion import motion_cue
 from layerflow.model.cues.network import NetworkCue
+from layerflow.model.cues.objectness import ObjectnessCue
 from layerflow.model.cues.plate import PlateCue
 from layerflow.model.cues.subject import subject_cue
 from layerflow.model.observation import Observation
-from layerflow.model.settings import Settings
+from layerflow.model.setup import Setup
 from layerflow.model.zones import Zone, watched
-
-if TYPE_CHECKING:
-    from layerflow.networks import Network
 
 _MOTION_BESIDE_MEMORY = 0.2
 _STILLNESS_BESIDE_MEMORY = 0.1
+_MOTION_BESIDE_OBJECTNESS = 0.8
+_SUBJECT_BESIDE_OBJECTNESS = 0.6
 _OUTSIDE_ZONES = -50.0
 
 
@@ -37,6 +36,11 @@ def _yield_to_memory(y: Index, x: Index, out: Plane, motion: Plane, trust: Plane
     out[y, x] = motion[y, x] * mix(1.0, share, trust[y, x])
 
 
+@Kernel
+def _yield_to_objectness(y: Index, x: Index, cue: Plane, moving: Values, share: float) -> None:
+    cue[y, x] *= mix(1.0, share, moving[0])
+
+
 class Cues:
     def __init__(
         self,
@@ -44,20 +48,26 @@ class Cues:
         seen: Observation,
         continuity: Continuity,
         bilateral: BilateralFilter,
-        settings: Settings,
-        network: "Network | None",
+        setup: Setup,
         frame: Array,
     ) -> None:
-        self._ops, self._rest_s = ops, settings.rest_s
+        self._ops, self._rest_s = ops, setup.settings.rest_s
         raw_motion = motion_cue(ops, seen)
         subject = subject_cue(ops, seen, raw_motion)
         self._plate = PlateCue(ops, seen)
         self.memory = MemoryCue(ops, seen, raw_motion.log_odds)
         motion = ops.empty(subject.shape)
         ops.run(_yield_to_memory, motion.shape, motion, raw_motion.log_odds, self.memory.trust)
-        teacher = add_up(ops, [motion, halve(ops, self.memory.log_odds)])
+        teachers = {"motion": motion}
+        if setup.feature_weights:
+            teachers["objectness"] = ObjectnessCue(
+                ops, seen, continuity, raw_motion, setup.feature_weights, frame
+            ).log_odds
+            for cue, share in (motion, _MOTION_BESIDE_OBJECTNESS), (subject, _SUBJECT_BESIDE_OBJECTNESS):
+                ops.run(_yield_to_objectness, cue.shape, cue, seen.camera.moving, share)
+        teacher = add_up(ops, [*teachers.values(), halve(ops, self.memory.log_odds)])
         self.by_name = {
-            "motion": motion,
+            **teachers,
             "subject": subject,
             "colour": colour_cue(ops, seen, teacher, subject, self.memory.trust),
             "plate": self._plate.log_odds,
@@ -67,13 +77,13 @@ class Cues:
             for cue in self.by_name.values():
                 clear(ops, cue)
         total = add_up(ops, list(self.by_name.values()))
-        if network:
-            cue = NetworkCue(ops, seen, continuity, network, frame)
-            (cue.join if settings.inclusive else cue.decide)(total)
+        if setup.network:
+            cue = NetworkCue(ops, seen, continuity, setup.network, frame)
+            (cue.join if setup.settings.inclusive else cue.decide)(total)
             self.by_name["network"] = cue.log_odds
         self.hints = HintCue(ops, seen, bilateral)
         self._outside_zones = ops.zeros(total.shape)
-        self.set_zones(settings.zones)
+        self.set_zones(setup.settings.zones)
         self.total = add_up(ops, [total, self.hints.log_odds, self._outside_zones])
 
     def set_zones(self, zones: Sequence[Zone]) -> None:

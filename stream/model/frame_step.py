@@ -1,7 +1,5 @@
 """One frame of the model, from pixels to Q and the layers' flows. It is recorded once and replayed."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from layerflow.kernels.colour import shrink_to_yuv
@@ -16,12 +14,8 @@ from layerflow.model.layers import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
 from layerflow.model.observation import Observation, measure_contrast
-from layerflow.model.presets import Preset
-from layerflow.model.settings import Settings
+from layerflow.model.setup import Setup
 from layerflow.model.window import Slot
-
-if TYPE_CHECKING:
-    from layerflow.networks import Network
 
 _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may say otherwise
 
@@ -29,11 +23,9 @@ _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may sa
 class FrameStep:
     """After each replay, `slot`, `flows` and `cues` hold the latest frame's outcome."""
 
-    def __init__(
-        self, ops: Program, frame: Array, preset: Preset, settings: Settings, network: "Network | None"
-    ) -> None:
-        self._ops, self._preset = ops, preset
-        shape = preset.working_shape(*frame.shape[:2])
+    def __init__(self, ops: Program, frame: Array, setup: Setup) -> None:
+        self._ops, self._preset = ops, setup.preset
+        shape = setup.preset.working_shape(*frame.shape[:2])
         picture = shrink_to_yuv(ops, frame, shape)
         small = halve(ops, picture)
         self._q, self._small_q, self._last_luma = (
@@ -47,7 +39,7 @@ class FrameStep:
         self.changes = ops.zeros((2,), np.int32)  # whether there was a cut, and a sudden change of light
         with ops.when(self.continuity.is_new):
             self.seen, field = self._observe(picture, small), MeanField(ops, picture)
-            self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, settings, network, frame)
+            self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup, frame)
             self.slot = self._infer(self.seen, field)
             self._remember(self.seen)
         with ops.when(self.continuity.is_repeat):

@@ -5,6 +5,8 @@ from math import sqrt
 
 from layerflow.errors import InputError
 
+DINOV2, NO_FEATURES = "dinov2", "none"
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -12,6 +14,7 @@ class Preset:
     sweeps: int  # mean-field updates in each mask step
     rounds: int  # of EM: a flow step, then a mask step
     look_ahead: int  # frames
+    features: str = NO_FEATURES
 
     def working_shape(self, height: int, width: int) -> tuple[int, int]:
         """Multiples that halve evenly and fill the vector lanes, so its pixels may not be quite square."""
@@ -24,7 +27,7 @@ class Preset:
 PRESETS = {
     "fast": Preset(working_pixels=256 * 144, sweeps=2, rounds=1, look_ahead=0),
     "balanced": Preset(working_pixels=320 * 192, sweeps=3, rounds=1, look_ahead=0),
-    "best": Preset(working_pixels=512 * 288, sweeps=6, rounds=2, look_ahead=4),
+    "best": Preset(working_pixels=512 * 288, sweeps=6, rounds=2, look_ahead=4, features=DINOV2),
 }
 
 

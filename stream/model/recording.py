@@ -3,7 +3,6 @@
 from collections import deque
 from dataclasses import dataclass, replace
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,14 +11,10 @@ from layerflow.kernels.program import Device, Program
 from layerflow.model.frame_step import FrameStep
 from layerflow.model.hints import Hint, draw_hints
 from layerflow.model.objects import Tracker
-from layerflow.model.presets import Preset
 from layerflow.model.result import Result, Snapshot
-from layerflow.model.settings import Settings
+from layerflow.model.setup import Setup
 from layerflow.model.steady import steady_matte
 from layerflow.model.window import look_back
-
-if TYPE_CHECKING:
-    from layerflow.networks import Network
 
 
 @dataclass(frozen=True)
@@ -36,16 +31,14 @@ class Recording:
         self,
         device: Device,
         shape: tuple[int, ...],
-        preset: Preset,
-        settings: Settings,
-        network: "Network | None",
+        setup: Setup,
     ) -> None:
         program = Program(device)
         self._device, self.frame, self._time_s = device, program.empty(shape, np.uint8), inf
-        self.step = FrameStep(program, self.frame, preset, settings, network)
-        self._beliefs = look_back(program, self.step.slot, preset.look_ahead, preset.sweeps)
+        self.step = FrameStep(program, self.frame, setup)
+        self._beliefs = look_back(program, self.step.slot, setup.preset.look_ahead, setup.preset.sweeps)
         self._replay = program.finish()
-        self._steadies = network is not None
+        self._steadies = setup.network is not None
         self._last_matte: Array | None = None
         self.waiting: deque[_Waiting] = deque()
 

@@ -11,6 +11,7 @@ import numpy as np
 from layerflow import kernels
 from layerflow.errors import DeviceError
 from layerflow.model.devices import describe_gpu, one_line
+from layerflow.model.presets import NO_FEATURES
 from layerflow.model.segmenter import segment_timed
 from layerflow.model.settings import Settings
 from layerflow.options import DEFAULT_FPS
@@ -31,7 +32,7 @@ def mean_iou(masks: list[np.ndarray], others: list[np.ndarray]) -> float:
 
 def masks_on(device: str, frames: list[np.ndarray], preset: str = "balanced") -> list[np.ndarray]:
     timed = ((frame, index / DEFAULT_FPS) for index, frame in enumerate(frames))
-    return [result.mask for result in segment_timed(timed, Settings(preset, device))]
+    return [result.mask for result in segment_timed(timed, Settings(preset, device, features=NO_FEATURES))]
 
 
 def self_test(device: str) -> None:

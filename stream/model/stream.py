@@ -10,10 +10,10 @@ from layerflow.limits import check_picture_size
 from layerflow.model.devices import open_device
 from layerflow.model.hints import Hint
 from layerflow.model.objects import Tracker
-from layerflow.model.presets import find_preset
 from layerflow.model.recording import Recording
 from layerflow.model.result import Result
 from layerflow.model.settings import Settings
+from layerflow.model.setup import load_setup
 from layerflow.model.zones import Zone
 
 
@@ -29,19 +29,13 @@ class Stream:
     """Results come `look_ahead` frames late. A frame of another size starts the model afresh."""
 
     def __init__(self, settings: Settings, may_look_ahead: bool) -> None:
-        preset = find_preset(settings.preset)
-        self._preset = preset if may_look_ahead else replace(preset, look_ahead=0)
-        self._settings, self.device, self._network = settings, open_device(settings.device), None
-        if settings.model is not None:
-            from layerflow.networks import load_network
-
-            self._network = load_network(settings.model)
+        self.device, self._setup = open_device(settings.device), load_setup(settings, may_look_ahead)
         self.frames_seen, self.hints = 0, list(settings.hints)
         self._recording: Recording | None = None
         self._tracker = Tracker()
 
     def set_zones(self, zones: Sequence[Zone]) -> None:
-        self._settings = replace(self._settings, zones=zones)
+        self._setup = replace(self._setup, settings=replace(self._setup.settings, zones=zones))
         if self._recording:
             self._recording.step.cues.set_zones(zones)
 
@@ -54,10 +48,10 @@ class Stream:
         results = []
         if self._recording is None or self._recording.frame.shape != frame.shape:
             results = self.flush()
-            self._recording = Recording(self.device, frame.shape, self._preset, self._settings, self._network)
+            self._recording = Recording(self.device, frame.shape, self._setup)
         self._recording.play(frame, from_host, self.frames_seen, time_s, hints)
         self.frames_seen += 1
-        return results + self.flush(keep=self._preset.look_ahead)
+        return results + self.flush(keep=self._setup.preset.look_ahead)
 
     def _take_due_hints(self, height: int, width: int) -> list[Hint]:
         due = [hint for hint in self.hints if hint.frame <= self.frames_seen]

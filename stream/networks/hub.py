@@ -38,7 +38,7 @@ def _download(repository: str, wanted: tuple[str, ...], revision: str) -> Path:
     info = huggingface_hub.model_info(repository, revision=revision, timeout=_TIMEOUT_S)
     files = [sibling.rfilename for sibling in info.siblings or []]
     models = [name for name in files if Path(name).suffix.lower() in RUNTIMES]
-    model = next((name for name in wanted if name in models), None)
+    model = next((name for name in wanted if name in files), None)
     if model is None:
         choices = ", ".join(f"{repository}/{name}" for name in models[:3])
         advice = f"name a file, such as {choices}" if models else "it has no ONNX or TFLite file at all"

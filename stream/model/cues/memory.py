@@ -4,7 +4,7 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Bytes, Index, Ints, Kernel, Plane, Planes, Values, byte, inline
 from layerflow.kernels.maths import clamp, log_ratio, mix, ramp
-from layerflow.kernels.planes import blur, clear, copy, enlarge, halve
+from layerflow.kernels.planes import blur, clear, copy, enlarge, fill, halve
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
 from layerflow.model.continuity import STEP, share_of
@@ -21,11 +21,12 @@ _LEAST_TOLERANCE = 9.0  # levels
 _TOLERANCE_IN_THE_DARK = 0.6
 _NOISE_FACTOR = 2.0
 _NOISE_SPAN_S = 4.0
-_FIRST_NOISE = 4.0
+_FIRST_NOISE = 8.0
 _SAMPLE_SPAN_S = 2.0  # between a pixel's samples
 _MEAN_SPAN_S = 3.0
 _RELIT_SHARE = 0.35  # of the ground, turning strange from one frame to the next
 _RELIT_GAIN = 0.06
+_SETTLED_S = 0.3  # until then the noise is not known
 
 # The planes of the state.
 _KNOWN = 0  # the share of a pixel's samples that are filled
@@ -63,15 +64,15 @@ def _strangeness(
 @Kernel
 def _judge_light(i: Index, is_relit: Ints, is_stale: Ints, sums: Values, still_s: Values) -> None:
     is_strange = sums[0] > _RELIT_SHARE * sums[1] + 0.05
-    is_relit[0] = 1 if (is_strange | (sums[2] > _RELIT_GAIN)) & (still_s[0] > 0.3) else 0
-    is_stale[0] = 1 if is_strange | (sums[2] > _RELIT_GAIN) | (sums[3] > 2.0) | (sums[3] < 0.5) else 0
+    is_relit[0] = 1 if (is_strange | (sums[2] > _RELIT_GAIN)) & (still_s[0] > _SETTLED_S) else 0
+    is_stale[0] = 1 if (is_relit[0] != 0) | (sums[3] > 2.0) | (sums[3] < 0.5) else 0
 
 
 @Kernel
 def _forget_ground(y: Index, x: Index, cue: Plane, state: Planes, figure: Plane) -> None:
     """What lies under the figure is kept, so that the figure stays."""
     if figure[y, x] < 0.5:
-        cue[y, x] = min(cue[y, x], 0.0)
+        cue[y, x] = -2.0 * _MOST_AGAINST  # the flow and the colours mislead too
         state[_KNOWN, y, x] = 0.0
 
 
@@ -107,15 +108,12 @@ def _choose(
     fills = (lot < intake) | ((known < 1.0) & (ground > 0.5))
     chosen[y, x] = byte(1 if fills | (lot < ground * rate) else 0)
     state[_KNOWN, y, x] = min(known + 1.001 / float(SAMPLES), 1.0) if fills else known
-    noise = state[_NOISE, y, x] if known > 0.0 else _FIRST_NOISE
     share = ground * share_of(clock[STEP], min(_NOISE_SPAN_S, 0.3 * still_s[0])) + (
         intake if intake < 0.9 else 0.0
     )
-    state[_NOISE, y, x] = (
-        mix(noise, min(distance[y, x], 3.0 * noise + _LEAST_TOLERANCE), min(share, 1.0))
-        if known > 0.0
-        else noise
-    )
+    if known > 0.0:
+        noise = state[_NOISE, y, x]
+        state[_NOISE, y, x] = mix(noise, min(distance[y, x], 3.0 * noise + _LEAST_TOLERANCE), min(share, 1.0))
 
 
 @Kernel
@@ -174,6 +172,7 @@ class MemoryCue:
             with ops.when(is_new_view):
                 for state in self._state, self._known, self._last_gain:
                     clear(ops, state)
+                fill(ops, self._state[_NOISE], _FIRST_NOISE)
             self._compare(motion)
 
     def _compare(self, motion: Array) -> None:

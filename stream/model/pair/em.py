@@ -1,19 +1,25 @@
 """Variational EM on two layers, from a generic flow."""
 
-from layerflow.kernels.blending import rescale
-from layerflow.model.pair.checks import returns
+from layerflow.kernels.blending import rescale, weigh
+from layerflow.model.pair.checks import matches, returns
 from layerflow.model.pair.clusters import cluster
 from layerflow.model.pair.flows import flow_step
 from layerflow.model.pair.masks import MaskStep
 from layerflow.model.pair.start import BOTH_WAYS
 
 _ROUNDS = 2
+_TM = 1e3
 _MARGIN = 0.002
 LOG = []
 
 
 def separate(ops, views, generic):
-    trusts = [returns(ops, generic[a], generic[b], 0.7) for a, b in BOTH_WAYS]
+    trusts = [
+        weigh(
+            ops, returns(ops, generic[a], generic[b], 0.7), matches(ops, views[a], views[b], generic[a], _TM)
+        )
+        for a, b in BOTH_WAYS
+    ]
     clusters = cluster(ops, generic, trusts)
     step = MaskStep(ops, views)
     masks = step.start(clusters)

@@ -6,7 +6,7 @@ from layerflow.kernels.language import Array
 from layerflow.kernels.matching import Proposal, fuse
 from layerflow.kernels.planes import warp
 from layerflow.kernels.program import Ops
-from layerflow.model.pair.checks import returns
+from layerflow.model.pair.checks import matches, returns
 from layerflow.model.pair.polish import Views, polish
 from layerflow.model.pair.start import BOTH_WAYS, luma_pair, neighbours
 
@@ -16,7 +16,9 @@ _GENERIC_TOLL = 0.05
 _PULL = 0.0
 _STRIDES = (1, 2)
 _AFF = 1.0
-_KEEP = 2
+_KEEP = 3
+_FAR = 10.0
+_KM = 1e3
 _NB = 0
 _RET = 1.0
 
@@ -36,6 +38,7 @@ def flow_step(
             ops, weigh(ops, supports[a], supports[a], 0.5, 1.0), warp(ops, supports[b], flows[a]), 0.5, 1.0
         )
         known = weigh(ops, seen, returns(ops, flows[a], flows[b], _RET), 0.5, 1.0)
+        known = weigh(ops, known, matches(ops, views[a], views[b], flows[a], _KM), 0.2, 0.8)
         filled, affine = extend(ops, flows[a], known)
         if _KEEP:
             filled = blend(ops, filled, flows[a], seen if _KEEP == 1 else supports[a], 0.4, 0.6)

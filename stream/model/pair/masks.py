@@ -14,10 +14,10 @@ from layerflow.model.pair.polish import Views
 from layerflow.model.pair.start import BOTH_WAYS
 
 # Weights are relative to that of the fully connected term.
-_CLUSTER_WEIGHT = 0.15
-_DATA_WEIGHT = 1.5
+_CLUSTER_WEIGHT = 0.3
+_DATA_WEIGHT = 1.0
 _WEAK_TIME_WEIGHT = 0.05
-_STRONG_TIME_WEIGHT = 0.2
+_STRONG_TIME_WEIGHT = 0.4
 _MISMATCH_SCALE = 8.0  # levels
 _OCCLUSION_MATCH = 0.4  # a worse match counts as an occlusion
 _SWEEPS = 6
