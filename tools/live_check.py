@@ -170,7 +170,11 @@ def main() -> int:
     recipe = Recipe(arguments.effect, preset=arguments.preset)
     pictures = [frame.rgb for frame in finger_scene(KEY_INTERVAL_S * FPS, 720, 1280)]
     clip = Clip(pictures + pictures[::-1], FPS, gop=KEY_INTERVAL_S * FPS)  # there and back, so with no cut
-    checks = {"delay": partial(delay, seconds=arguments.seconds), "recovery": recovery, "exit": exits}
+    checks: dict[str, Callable[[Path, Clip, Recipe], Iterator[Figure]]] = {
+        "delay": partial(delay, seconds=arguments.seconds),
+        "recovery": recovery,
+        "exit": exits,
+    }
     print(f"1280x720 at {FPS} frames a second, {recipe.effect}, {recipe.preset}")
     missed = False
     with tempfile.TemporaryDirectory() as folder:
