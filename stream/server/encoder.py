@@ -1,5 +1,7 @@
 """Encodes for one viewer. aiortc's own encoders cap the bitrate whatever the size, and use slow presets."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from fractions import Fraction
 from typing import cast
 
@@ -24,6 +26,9 @@ _OPTIONS = {
     "libx264": {"preset": "ultrafast", "tune": "zerolatency", "profile": "baseline", "forced-idr": "1"},
     "libvpx": {"deadline": "realtime", "cpu-used": "-12", "lag-in-frames": "0", "static-thresh": "1"},
 }
+_make_encoder: ContextVar[Callable[[RTCRtpCodecParameters], Encoder]] = ContextVar(
+    "encoder", default=get_encoder
+)
 
 
 class LiveEncoder(Encoder):
@@ -41,7 +46,7 @@ class LiveEncoder(Encoder):
         assert isinstance(frame, av.VideoFrame) and frame.time_base
         pts, time_base = frame.pts, frame.time_base
         matrix = Colorspace.ITU601 if self._name == "libvpx" else None  # VP8 knows no other
-        frame = self._reformatter.reformat(frame, *fitted_size(frame), dst_colorspace=matrix)
+        frame = self._reformatter.reformat(frame, *fitted_size(frame), dst_colorspace=matrix, threads=1)
         codec = self._codec_for(frame, self._bitrate_for(frame, config.target_bitrate))
         self._count += 1
         frame.pts, frame.time_base = self._count, Fraction(1, _TOLD_FPS)
@@ -81,8 +86,7 @@ class LiveEncoder(Encoder):
         return codec
 
 
-def install() -> None:
-    """aiortc has no public way to give a sender another encoder. The server sends no sound."""
-    aiortc.rtcrtpsender.get_encoder = lambda codec: (
-        LiveEncoder(codec) if codec.mimeType.startswith("video/") else get_encoder(codec)
-    )
+def use_live_encoders() -> None:
+    """For this task and those that it starts. aiortc has no public way to give a sender another encoder."""
+    _make_encoder.set(LiveEncoder)
+    aiortc.rtcrtpsender.get_encoder = lambda codec: _make_encoder.get()(codec)

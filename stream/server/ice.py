@@ -36,7 +36,9 @@ def new_connection(config: Config) -> RTCPeerConnection:
 
 
 async def answer(connection: RTCPeerConnection, offer: str, config: Config) -> str:
-    await connection.setRemoteDescription(RTCSessionDescription(without_candidates(offer, config), "offer"))
+    # The peer begins the DTLS handshake. Our ClientHello takes two datagrams, which not every library joins.
+    offer = without_candidates(offer, config).replace("a=setup:actpass", "a=setup:active")
+    await connection.setRemoteDescription(RTCSessionDescription(offer, "offer"))
     return await describe(connection, config)
 
 

@@ -26,7 +26,6 @@ IDLE_CONNECTION_S = 75.0
 def listening(site: Site) -> Iterator[URL]:
     """Yields the page's address, without a token."""
     config, tls = site.config, _tls_context(site.config)
-    encoder.install()
     stop: Future[None] = Future()
     with _bind(config) as port:
         serving = _serve(site, port, tls, stop)
@@ -41,6 +40,7 @@ def listening(site: Site) -> Iterator[URL]:
 
 
 async def _serve(site: Site, port: socket.socket, tls: ssl.SSLContext | None, stop: Future[None]) -> None:
+    encoder.use_live_encoders()
     runner = web.AppRunner(
         make_app(site),
         access_log=None,  # Addresses hold tokens.

@@ -49,7 +49,7 @@ class Viewer(MediaStreamTrack):
         self._newest.put_nowait(frame)
 
     def _compress(self, frame: av.VideoFrame) -> bytes:
-        picture = self._reformatter.reformat(frame, *fitted_size(frame), "bgr24").to_ndarray()
+        picture = self._reformatter.reformat(frame, *fitted_size(frame), "bgr24", threads=1).to_ndarray()
         return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
 

@@ -1,7 +1,8 @@
-// Requests to the server. Paths are relative, so that the page also works under a proxy's prefix.
+// Requests to the server, and their failures.
 
-export const token = new URLSearchParams(location.search).get("token") ?? "";
+const token = new URLSearchParams(location.search).get("token") ?? "";
 const TIMEOUT_MS = 15000;
+const FIRST_LOOK_MS = 250;
 
 /** A failure with a title, and a text that says what to do. */
 export class Problem extends Error {
@@ -19,27 +20,29 @@ const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 /** What the server said, which is one line without a capital or a full stop. */
 export const refusal = (title, line) => new Problem(title, sentence(line.trim()));
 
-export async function request(method, path, body, type = "application/json") {
+export async function request(method, path, { body, type, signal = AbortSignal.timeout(TIMEOUT_MS) } = {}) {
   const response = await fetch(path, {
     method,
     body,
     headers: { Authorization: `Bearer ${token}`, ...(body && { "Content-Type": type }) },
     keepalive: method === "DELETE", // outlives a closing tab
-    signal: AbortSignal.timeout(TIMEOUT_MS),
+    signal,
   }).catch(() => Promise.reject(lost()));
   if (response.ok) return response;
   const title = { 401: "This address is no longer valid", 429: "The server is full" }[response.status];
-  throw Object.assign(refusal(title ?? "That did not work", await response.text()), { status: response.status });
+  const problem = refusal(title ?? "That did not work", await response.text());
+  throw Object.assign(problem, { status: response.status });
 }
 
 export const read = async (path) => (await request("GET", path)).json();
-export const write = (method, path, value) => request(method, path, JSON.stringify(value));
+export const write = (method, path, value) =>
+  request(method, path, { body: JSON.stringify(value), type: "application/json" });
 
-/** Yields once a second until the signal aborts. */
+/** Yields once a second, and sooner at first, until the signal aborts. */
 export async function* seconds(signal) {
-  while (!signal.aborted) {
+  for (let ms = FIRST_LOOK_MS; !signal.aborted; ms = Math.min(1000, 2 * ms)) {
     yield;
-    await pause(1000);
+    await pause(ms);
   }
 }
 

@@ -2,7 +2,7 @@
 
 import { Problem, refusal, seconds, write } from "./api.js";
 import { Link } from "./link.js";
-import { $, chosen, notify, report, reveal, takePoints } from "./stage.js";
+import { $, chosen, notify, notifyLoading, report, reveal, takePoints } from "./stage.js";
 
 const WANTED = { video: { width: 640, height: 480, frameRate: 30 } };
 const REFUSALS = {
@@ -70,7 +70,7 @@ async function run(site, signal) {
     if (status.error) report(refusal("No picture", status.error));
     else if (status.state === "live" && status.playing) reveal(status);
     else if (status.state === "no signal") notify("Waiting for the camera…", "It is on, but sends no picture.");
-    else notify("Starting the model…", "The first start on a server can take a minute.");
+    else notifyLoading();
     // The debug sheet has several panels, so a point on it is no point of the picture.
     $("hints").disabled = wanted.effect === "debug" || !$("notice").hidden;
     takePoints($("hints").disabled ? null : hint);

@@ -1,16 +1,17 @@
 // Watching a feed, over WebRTC or MJPEG. A lost connection is tried again for as long as the feed is shown.
 
-import { lost, pause, read, refusal, request, seconds, token } from "./api.js";
+import { pause, read, refusal, request, seconds } from "./api.js";
 import { Blocked, Link } from "./link.js";
-import { $, chosen, fitStage, notify, report, reveal } from "./stage.js";
+import { Mjpeg } from "./mjpeg.js";
+import { $, chosen, notify, notifyLoading, report, reveal } from "./stage.js";
 import { editZones } from "./zones.js";
 
-const RETRY_MS = 3000;
+const RETRY_MS = 2000;
 
 function show(feed, readings, playing) {
   if (feed.error) report(refusal("No picture", feed.error));
   else if (playing) reveal(readings);
-  else if (feed.state === "loading") notify("Starting the model…", "The first start on a server can take a minute.");
+  else if (feed.state === "loading") notifyLoading();
   else notify("Waiting for a picture…", "It appears as soon as the source sends one.");
 }
 
@@ -24,24 +25,12 @@ async function watchWebRtc(site, path, signal) {
 }
 
 async function watchMjpeg(_site, path, signal) {
-  const image = $("mjpeg");
-  let broken = false;
-  image.addEventListener("error", () => (broken = true), { signal });
-  signal.addEventListener("abort", () => {
-    image.hidden = true;
-    image.removeAttribute("src");
-  });
-  // An image can send no header. The time keeps the browser from reusing a stream that has ended.
-  image.src = `${path}/mjpeg?${new URLSearchParams({ token, at: Date.now() })}`;
-  image.hidden = false;
+  const player = await Mjpeg.open(`${path}/mjpeg`, signal);
   for await (const _ of seconds(signal)) {
     const feed = await read(path);
-    // An image does not tell why it was refused, but a snapshot is refused for the same reasons.
-    if (broken) throw await request("GET", `${path}/snapshot.jpg`).then(lost);
     signal.throwIfAborted();
-    const { naturalWidth: width, naturalHeight: height } = image;
-    fitStage(width, height);
-    show(feed, { width, height }, width > 0);
+    const readings = player.readings();
+    show(feed, readings, readings.playing);
   }
 }
 

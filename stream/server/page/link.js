@@ -4,14 +4,16 @@ import { Problem, lost, pause, read, request } from "./api.js";
 import { $ } from "./stage.js";
 
 const GATHER_MS = 1500;
-const CONNECT_MS = 8000;
+const CONNECT_MS = 6000;
+// In kbit/s. Left alone, Chromium starts at 300, and drops frames for the minute that it takes to climb.
+const CAMERA_BITRATES = "x-google-start-bitrate=1500;x-google-min-bitrate=800";
 
 export class Blocked extends Problem {
   constructor() {
     super(
       "WebRTC did not get through",
-      "It needs UDP between this browser and the server, which SSH tunnels, proxies and some firewalls " +
-        "do not carry. Open the page on the server's own network, with layerflow started with --host.",
+      "It needs UDP between browser and server, which SSH tunnels, proxies and some firewalls do not carry. " +
+        "Start layerflow with --host 0.0.0.0, and open the page on the server's own machine or network.",
     );
   }
 }
@@ -27,6 +29,7 @@ function until(target, event, isReady, timeoutMs) {
 
 export class Link {
   #connection;
+  #stream;
   #before = {};
 
   /** Sends `camera` if there is one. The link lasts until `signal` aborts. */
@@ -40,18 +43,18 @@ export class Link {
       direction: camera ? "sendrecv" : "recvonly",
     });
     // Every change of size would start the model afresh.
-    if (camera) await sender.setParameters({ ...sender.getParameters(), degradationPreference: "maintain-resolution" });
+    const degradationPreference = "maintain-resolution";
+    if (camera) await sender.setParameters({ ...sender.getParameters(), degradationPreference });
     await connection.setLocalDescription();
-    if (iceServers.length) {
-      await until(connection, "icegatheringstatechange", () => connection.iceGatheringState === "complete", GATHER_MS);
-    }
+    const hasGathered = () => connection.iceGatheringState === "complete";
+    if (iceServers.length) await until(connection, "icegatheringstatechange", hasGathered, GATHER_MS);
 
-    const response = await request("POST", path, connection.localDescription.sdp, "application/sdp");
-    link.address = `.${response.headers.get("Location")}`;
-    const sdp = await response.text();
+    const response = await request("POST", path, { body: connection.localDescription.sdp, type: "application/sdp" });
+    link.address = response.headers.get("Location");
+    const sdp = (await response.text()).replace(/^a=fmtp:.*profile-level-id.*/gm, `$&;${CAMERA_BITRATES}`);
     if (signal.aborted) link.#close();
     signal.throwIfAborted();
-    $("video").srcObject = new MediaStream([receiver.track]);
+    $("video").srcObject = link.#stream = new MediaStream([receiver.track]);
     await connection.setRemoteDescription({ type: "answer", sdp });
     const isSettled = () => ["connected", "failed"].includes(connection.connectionState);
     await until(connection, "connectionstatechange", isSettled, CONNECT_MS);
@@ -60,16 +63,18 @@ export class Link {
     return link;
   }
 
-  #close() {
-    this.#connection.close();
-    if ($("video").srcObject?.getTracks()[0].readyState === "ended") $("video").srcObject = null;
+  async #close() {
+    if ($("video").srcObject === this.#stream) $("video").srcObject = null;
     // If this does not arrive, the server lets the peer expire.
-    if (this.address) request("DELETE", this.address).catch(() => {});
+    if (this.address) await request("DELETE", this.address).catch(() => {});
+    this.#connection.close();
   }
 
   /** The server's status of this peer, and readings since the last call. */
   async status() {
-    const status = await read(this.address).catch((error) => Promise.reject(error.status === 410 ? error : lost()));
+    const status = await read(this.address).catch((error) => {
+      throw error.status === 410 ? error : lost(); // 410 says why the server ended it
+    });
     if (this.#connection.connectionState === "failed") throw lost();
     const now = {};
     for (const entry of (await this.#connection.getStats()).values()) {

@@ -19,6 +19,8 @@ export function notify(title, text = "", action = null) {
   showReadings({});
 }
 
+export const notifyLoading = () => notify("Starting the model…", "A server's first start can take a minute.");
+
 export function report(problem, action = null) {
   notify(problem.title ?? "Something went wrong", problem.message, action);
 }

@@ -1,0 +1,91 @@
+"""Fixtures for the server's tests. Import `network` into a module, and all of its tests run in it."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from server_tools import Caller, loopback_only, write_y4m
+
+from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.recipe import Recipe
+from layerflow.scenes import finger_scene
+from layerflow.server.config import Config
+from layerflow.server.listener import listening
+from layerflow.server.relay import Relay
+from layerflow.server.site import Site
+
+HEIGHT, WIDTH = 128, 192
+MASK = Recipe(effect="mask", preset="fast", device="cpu")
+QUICK = ["--effect", "mask", "--preset", "fast", "--device", "cpu"]
+SCENE = [frame.rgb for frame in finger_scene(75, HEIGHT, WIDTH)]
+# Nothing moves, so only a hint makes the red square figure.
+STILL = np.full((HEIGHT, WIDTH, 3), (30, 200, 60), np.uint8)
+STILL[24:64, 120:168] = (200, 40, 40)
+SQUARE = (144 / WIDTH, 44 / HEIGHT)
+
+
+def is_mask(picture):
+    """The scenes are colourful, so a grey picture with a white part has been processed."""
+    return picture.size > 0 and np.ptp(picture, axis=2).max() < 20 and (picture > 200).mean() > 0.01
+
+
+def threads_named(name):
+    return sum(thread.name == name for thread in threading.enumerate())
+
+
+@pytest.fixture(scope="module", autouse=True)
+def network():
+    with loopback_only() as is_isolated:
+        yield is_isolated
+
+
+@pytest.fixture(scope="session")
+def scene_file(tmp_path_factory):
+    return write_y4m(tmp_path_factory.mktemp("private-folder") / "scene.y4m", SCENE)
+
+
+@contextmanager
+def running(feeds, recipe, config):
+    site = Site(config, feeds, recipe)
+    with listening(site) as address, ExitStack() as started:
+        for feed in feeds:
+            feed.start()
+            started.callback(feed.stop)
+        owner, viewer = (
+            Caller(address.with_query(token=t)) for t in (config.tokens.owner, config.tokens.viewer)
+        )
+        yield SimpleNamespace(
+            site=site, owner=owner, viewer=viewer, stranger=Caller(address), peers=site.peers
+        )
+
+
+@pytest.fixture
+def start_site(scene_file):
+    """A server in this process, with the feed `yard` and the publishers' feed `studio`."""
+    with ExitStack() as stack:
+
+        def start(recipe=MASK, source=scene_file, **config):
+            feeds = [Feed("yard", str(source), recipe), Relay("studio", recipe)]
+            return stack.enter_context(running(feeds, recipe, Config(port=0, **config)))
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def server(network, scene_file):
+    """The same, shared by the tests of a module."""
+    with running(
+        [Feed("yard", str(scene_file), MASK), Relay("studio", MASK)], MASK, Config(port=0)
+    ) as shared:
+        yield shared
+
+
+@pytest.fixture
+def no_person_model(monkeypatch, tmp_path):
+    """`person` is a file that does not load, so that nothing is downloaded."""
+    folder = tmp_path / "private-models"
+    folder.mkdir()
+    (folder / "selfie_segmentation_landscape.onnx").write_bytes(b"not a model")
+    monkeypatch.setenv("LAYERFLOW_MODELS", str(folder))

@@ -1,0 +1,191 @@
+"""Visitors' cameras, publishers, and the life of a WebRTC peer."""
+
+# ruff: noqa: F401, F811 - fixtures are imported
+
+import re
+import socket
+from dataclasses import replace
+from ipaddress import ip_address
+
+import aioice.ice
+import numpy as np
+import pytest
+from live_tools import wait_for
+from server_fixtures import (
+    MASK,
+    SCENE,
+    SQUARE,
+    STILL,
+    is_mask,
+    network,
+    no_person_model,
+    scene_file,
+    server,
+    start_site,
+    threads_named,
+)
+from server_tools import Client
+
+from layerflow.media.live.card import GREY
+from layerflow.server import ice, peer
+from layerflow.server.config import Config
+
+
+def choose(server, client, effect, preset="fast"):
+    return server.viewer("PUT", f"{client.location}/choice", {"effect": effect, "preset": preset}).status
+
+
+def candidate(host, port=9):
+    return f"a=candidate:1 1 udp 2130706431 {host} {port} typ host\r\n"
+
+
+def test_a_camera_comes_back_by_its_visitors_choices_and_is_freed(server):
+    relays = threads_named("layerflow-relay")
+    with Client([STILL]) as client:
+        client.connect(server.viewer, "/camera")
+        wait_for(lambda: client.count > 3)
+        assert client.last.max() < 30
+        hint = {"x": SQUARE[0], "y": SQUARE[1], "figure": True}
+        assert server.viewer("POST", f"{client.location}/hints", hint).status == 204
+        wait_for(lambda: client.last[44, 144, 0] > 200 and client.last[100, 20, 0] < 30)
+
+        assert choose(server, client, "overlay", "balanced") == 204
+        wait_for(lambda: client.last[100, 20, 1] > 150)
+        assert server.viewer("GET", client.location).json()["preset"] == "balanced"
+        assert choose(server, client, "alpha") == choose(server, client, ["mask"]) == 400
+        assert server.viewer("PUT", f"{client.location}/choice", {"model": "net.onnx"}).status == 400
+        for bad in {"x": 1.5}, {"y": "0"}, {"x": float("nan")}, {"figure": 1}:
+            assert server.viewer("POST", f"{client.location}/hints", hint | bad).status == 400
+
+        assert server.viewer("DELETE", client.location).status == 200
+        assert server.viewer("GET", client.location).status == 404
+    wait_for(lambda: threads_named("layerflow-relay") == relays and not threads_named("video-decoder"))
+
+
+def test_no_one_else_sees_a_camera(server):
+    with Client([STILL]) as green, Client([STILL[..., [0, 2, 1]]]) as blue:
+        for client in green, blue:
+            client.connect(server.viewer, "/camera?effect=overlay")
+        wait_for(lambda: green.count > 3 and blue.count > 3)
+        assert (green.last[100, 20].argmax(), blue.last[100, 20].argmax()) == (1, 2)
+        peer_id = green.location.rpartition("/")[2]
+        for name in peer_id, "camera", "a%20visitor's%20camera":
+            assert server.owner("GET", f"/feeds/{name}/snapshot.jpg").status == 404
+        assert server.owner("GET", "/site").json()["feeds"] == ["yard", "studio"]
+        assert not re.search(f"visitor|{peer_id}", server.owner("GET", "/metrics").text)
+        assert server.owner.metric("layerflow_peers", kind="camera") == 2
+    wait_for(lambda: server.peers.present.total() == 0)
+
+
+def test_blur_without_its_model_sends_nothing_until_another_effect_is_chosen(server, no_person_model, caplog):
+    with Client(SCENE) as client:
+        client.connect(server.viewer, "/camera?effect=overlay")
+        wait_for(lambda: client.count > 3)
+        choose(server, client, "blur")
+        error = wait_for(lambda: server.viewer("GET", client.location).json()["error"])
+        assert "can't load the model" in error and "private" not in error and "private-models" in caplog.text
+        relay = server.peers.find(client.location.rpartition("/")[2]).feed
+        before = relay.counters()
+        wait_for(lambda: relay.counters().frames_in > before.frames_in + 8)
+        assert relay.counters().processed == before.processed >= client.count
+        choose(server, client, "mask")
+        wait_for(lambda: is_mask(client.last))
+
+
+def test_the_person_model_replaces_the_ground(server, person_model):
+    with Client([STILL[..., [2, 0, 1]]]) as client:
+        client.connect(server.viewer, "/camera?effect=replace")
+        wait_for(lambda: client.count)
+        assert np.abs(client.last[100, 20] - (0, 177, 64)).max() < 15
+
+
+def test_a_picture_over_the_limit_ends_its_peer_with_the_reason(server):
+    with Client([np.zeros((16, 1936, 3), np.uint8)]) as client:
+        client.connect(server.viewer, "/camera")
+        wait_for(lambda: server.viewer("GET", client.location).status == 410)
+        assert "1936x16 is too large: the limit is 1920x1080" in server.viewer("GET", client.location).text
+        assert client.count == 0
+
+
+def test_a_publisher_feeds_viewers_and_gives_way_to_the_next(server):
+    with (
+        Client() as viewer,
+        Client(SCENE, receive=False) as first,
+        Client([STILL[:64]], receive=False) as second,
+    ):
+        viewer.connect(server.viewer, "/feeds/studio/whep")
+        first.connect(server.owner, "/feeds/studio/whip")
+        wait_for(lambda: viewer.last.shape == SCENE[0].shape and is_mask(viewer.last))
+        second.connect(server.owner, "/feeds/studio/whip")
+        wait_for(lambda: len(viewer.last) == 64 and server.owner("GET", first.location).status == 404)
+        assert server.owner("DELETE", second.location).status == 200
+        wait_for(lambda: abs(np.median(viewer.last) - GREY) < 4)
+        assert server.viewer("GET", "/feeds/studio").json()["state"] == "no signal"
+    wait_for(lambda: server.peers.present.total() == 0)
+
+
+def test_a_peer_that_never_connects_expires_and_wakes_no_feed(server, monkeypatch):
+    monkeypatch.setattr(peer, "CONNECT_TIMEOUT_S", 0.3)
+    before = server.site.feeds["yard"].counters().frames_in
+    with Client(SCENE) as client:
+        replies = [server.viewer("POST", path, client.offer) for path in ("/feeds/yard/whep", "/camera")]
+    assert [reply.status for reply in replies] == [201, 201]
+    wait_for(lambda: server.peers.present.total() == 0)
+    assert server.site.feeds["yard"].counters().frames_in == before
+
+
+def test_a_peer_that_vanishes_expires(server, monkeypatch):
+    monkeypatch.setattr(aioice.ice, "CONSENT_INTERVAL", 0.05)
+    monkeypatch.setattr(aioice.ice, "CONSENT_FAILURES", 2)
+    with Client() as client:
+        client.connect(server.viewer, "/feeds/yard/whep")
+        wait_for(lambda: client.count)
+        client.vanish()
+        wait_for(lambda: server.peers.present.total() == 0)
+    assert server.site.feeds["yard"].counters().subscribers == 0
+
+
+def test_unusable_offers_are_refused_and_leave_nothing(server):
+    with Client() as client:
+        video = client.offer[client.offer.index("m=video") :]
+        for path, offer, words in [
+            ("/camera", client.offer, "must be sendrecv"),
+            ("/feeds/studio/whip", client.offer, "must be sendonly"),
+            ("/feeds/yard/whep", client.offer.replace("H264", "AV1"), "VP8, or baseline H.264"),
+            ("/feeds/yard/whep", client.offer + video, "one video section"),
+            ("/feeds/yard/whep", client.offer.replace("a=ice-pwd", "a=x"), "not a usable SDP offer"),
+            ("/feeds/yard/whep", client.offer.replace("a=setup", "a=x"), "not a usable SDP offer"),
+        ]:
+            reply = server.owner("POST", path, offer)
+            assert reply.status == 400 and words in reply.text
+    assert server.peers.present.total() == 0
+
+
+def test_the_server_offers_only_loopback_and_calls_no_candidate(server, monkeypatch):
+    lookups = []
+    monkeypatch.setattr(aioice.ice, "get_or_create_mdns_protocol", lookups.append)
+    monkeypatch.setattr(ice, "_every_address", lambda *_: ["127.0.0.2"])
+    with Client() as client, socket.socket(type=socket.SOCK_DGRAM) as bystander:
+        bystander.bind(("127.0.0.1", 0))
+        others = candidate(*bystander.getsockname()) + candidate("printer.local")
+        client.offer = client.offer.replace("a=candidate", others + "a=candidate", 1)
+        client.connect(server.viewer, "/feeds/yard/whep")
+        fragment = {"Content-Type": "application/trickle-ice-sdpfrag"}
+        assert server.viewer("PATCH", client.location, others, fragment).status == 204
+        wait_for(lambda: client.count > 3)
+        assert re.findall(r"a=candidate:\S+ 1 udp \d+ (\S+)", client.connection.remoteDescription.sdp) == [
+            "127.0.0.1"
+        ]
+        bystander.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            bystander.recv(1)
+    assert not lookups
+
+
+def test_only_with_stun_do_public_candidates_stay():
+    """Text only: nothing is sent."""
+    public = candidate("192.0.0.9")
+    offer = "v=0\r\n" + public + "".join(map(candidate, ["10.0.0.1", "127.0.0.1", "224.0.1.1", "a.local"]))
+    everywhere = Config(host=ip_address("0.0.0.0"))
+    assert ice.without_candidates(offer, everywhere) == "v=0\r\n"
+    assert ice.without_candidates(offer, replace(everywhere, stun="localhost")) == "v=0\r\n" + public
