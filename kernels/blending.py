@@ -28,6 +28,14 @@ def combine(ops: Ops, gain: float, first: Array, second_gain: float, second: Arr
     return out
 
 
+def add(ops: Ops, first: Array, second: Array) -> Array:
+    return combine(ops, 1.0, first, 1.0, second)
+
+
+def subtract(ops: Ops, first: Array, second: Array) -> Array:
+    return combine(ops, 1.0, first, -1.0, second)
+
+
 def rescale(ops: Ops, planes: Array, gain: float, offset: float) -> Array:
     return combine(ops, gain, planes, 1.0, constant(ops, planes.shape, offset))
 
@@ -45,6 +53,11 @@ def blend(ops: Ops, off: Array, on: Array, by: Array, start: float = 0.0, end: f
     out = ops.empty(on.shape)
     ops.run(_blend, as_stack(out).shape, *map(as_stack, (out, off, on)), by, start, end)
     return out
+
+
+def choose(ops: Ops, off: Array, on: Array, by: Array, threshold: float = 0.5) -> Array:
+    """`on` where the plane `by` is above a positive threshold, and `off` elsewhere."""
+    return blend(ops, off, on, by, threshold, 1.000001 * threshold)
 
 
 def weigh(ops: Ops, planes: Array, weight: Array, start: float = 0.0, end: float = 1.0) -> Array:

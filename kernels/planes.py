@@ -7,6 +7,7 @@ from layerflow.kernels.maths import clamp, clamp_index, mix, within
 from layerflow.kernels.program import Ops, Shape
 
 BLUR_RADIUS = 4
+_CUBIC_SLOPE = -0.6
 
 
 def as_stack(planes: Array) -> Array:
@@ -185,6 +186,49 @@ def warp(ops: Ops, planes: Array, flow: Array) -> Array:
     """Carries planes of the previous frame into this one."""
     out = ops.empty(planes.shape)
     ops.run(_warp, as_stack(out).shape, as_stack(out), as_stack(planes), flow)
+    return out
+
+
+@inline
+def _cubic(a: float, b: float, c: float, d: float, t: float) -> float:
+    """Keys' interpolation from b to c."""
+    s = 1.0 - t
+    return b + t * t * (3.0 - 2.0 * t) * (c - b) + _CUBIC_SLOPE * t * s * (s * (a - c) + t * (d - b))
+
+
+@inline
+def _cubic_in_row(plane: Plane, y: int, left: int, t: float) -> float:
+    last = int(plane.shape[1] - 1)
+    start = int(clamp_index(y, plane.shape[0]) * plane.shape[1])
+    return _cubic(
+        plane[0, int(start + max(left - 1, 0))],
+        plane[0, int(start + left)],
+        plane[0, int(start + min(left + 1, last))],
+        plane[0, int(start + min(left + 2, last))],
+        t,
+    )
+
+
+@Kernel
+def _warp_cubic(z: Index, y: Index, x: Index, out: Planes, planes: Planes, flow: Planes) -> None:
+    row = clamp(float(y) + flow[1, y, x], 0.0, float(planes.shape[1] - 1))
+    column = clamp(float(x) + flow[0, y, x], 0.0, float(planes.shape[2] - 1))
+    top = int(row)
+    left = int(column)
+    across = column - float(left)
+    out[z, y, x] = _cubic(
+        _cubic_in_row(planes[z], top - 1, left, across),
+        _cubic_in_row(planes[z], top, left, across),
+        _cubic_in_row(planes[z], top + 1, left, across),
+        _cubic_in_row(planes[z], top + 2, left, across),
+        row - float(top),
+    )
+
+
+def warp_cubic(ops: Ops, planes: Array, flow: Array) -> Array:
+    """Dearer than `warp`, but it does not blur, which would draw a matched flow towards half pixels."""
+    out = ops.empty(planes.shape)
+    ops.run(_warp_cubic, out.shape, out, planes, flow)
     return out
 
 

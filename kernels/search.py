@@ -7,6 +7,7 @@ from layerflow.kernels.matching import keep_cheaper
 from layerflow.kernels.maths import clamp_index, within
 from layerflow.kernels.planes import or_zero
 from layerflow.kernels.program import Ops
+from layerflow.kernels.variational import FEATURES, Views
 
 _WORST_MISMATCH = 40.0  # levels, summed over the features
 _DISTANCE_TOLL = 0.01  # levels a pixel; settles ties in flat areas
@@ -18,7 +19,7 @@ def _displace(
 ) -> None:
     row = clamp_index(y + dy, cost.shape[0])
     mismatch = 0.0
-    for z in range(5):
+    for z in range(FEATURES):
         mismatch += abs(or_zero(other[z], row, x + dx) - own[z, y, x])
     in_view = within(y + dy, cost.shape[0]) & within(x + dx, cost.shape[1])
     cost[y, x] = min(mismatch, _WORST_MISMATCH) if in_view else _WORST_MISMATCH
@@ -26,9 +27,9 @@ def _displace(
     proposal[1, y, x] = float(dy)
 
 
-def search(ops: Ops, own: Array, other: Array, radius: int) -> Array:
-    """For each pixel, the whole step within `radius` at which five planes match best over 5x5 pixels."""
-    shape = own.shape[1:]
+def search(ops: Ops, views: Views, radius: int) -> Array:
+    """For each pixel, the whole step within `radius` at which the features match best over 5x5 pixels."""
+    shape, (own, other) = views[0].shape, (view.features for view in views)
     flow, offered = ops.empty((2, *shape)), ops.empty((2, *shape))
     lowest, cost = ops.empty(shape), ops.empty(shape)
     steps = [

@@ -6,28 +6,27 @@ It minimises by the same relaxation as `matching.refine`, whose cheaper energy s
 from dataclasses import dataclass
 from math import sqrt
 
-from layerflow.kernels.blending import combine
+from layerflow.kernels.blending import add, combine, subtract
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, inline
-from layerflow.kernels.matching import relax
-from layerflow.kernels.maths import clamp, clamp_index
-from layerflow.kernels.planes import blur, step_x, step_y
-from layerflow.kernels.program import Ops
+from layerflow.kernels.matching import Pair, relax
+from layerflow.kernels.planes import blur, step_x, step_y, warp_cubic
+from layerflow.kernels.program import Ops, Shape
 
-_SURROUND_SIGMA = 2.0
-_SURROUND_SHARE = 0.3  # of the local mean that is taken out, so that shading matters little
+FEATURES = 5  # Y, U, V, and the two slopes of Y
+_FEATURE_WEIGHTS = (1.0, 1.0, 1.0, 0.5, 0.5)
 _DENOISE_SIGMA = 0.4
-_FEATURE_WEIGHTS = (1.0, 1.0, 1.0, 0.5, 0.5)  # Y, U, V, and Y's slopes
+_SURROUND_SIGMA = 2.0
+_SURROUND_SHARE = 0.3  # of the local mean that is taken out, so that shading matters less
 _GRADIENT_FLOOR = 2.0  # squared levels a pixel; keeps noise in flat areas from steering the flow
-_MISMATCH_FLOOR = 0.05  # pixels; below this, the penalty is quadratic
-_OUTLIER = 0.5
+_MISMATCH_FLOOR = 0.05  # pixels; the penalty is quadratic below this
+_OUTLIER = 0.5  # pixels; the penalty levels off above this
 _ROUGHNESS_FLOOR = 0.02
-_EDGE_SCALE = 20.0
-_LEAST_COUPLING = 0.1
-_SMOOTHNESS = 0.3
+_CHROMA_WEIGHT = 3.0
+_EDGE_SCALE = 20.0  # levels
+_LEAST_COUPLING = 0.1  # across the strongest edge
+_REWEIGHTS = 2
 _RELAX_STEPS = 24
 _MOMENTUM = 0.8
-_REWEIGHTS = 2
-_SHARP = -0.6
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,17 @@ class View:
 
     picture: Array  # Y, U and V
     features: Array  # what stays constant along the flow
+
+    @property
+    def shape(self) -> Shape:
+        return self.picture.shape[1:]
+
+
+Views = tuple[View, View]  # a flow leads from the first to the second
+
+
+def luma_pair(views: Views) -> Pair:
+    return Pair(views[0].features[0], views[1].features[0])
 
 
 @inline
@@ -51,61 +61,18 @@ def _slope_y(planes: Planes, z: int, y: int, x: int) -> float:
 
 
 @Kernel
-def _describe(y: Index, x: Index, features: Planes, picture: Planes, surround: Planes, share: float) -> None:
+def _describe(y: Index, x: Index, features: Planes, picture: Planes, surround: Planes) -> None:
     for z in range(3):
-        features[z, y, x] = picture[z, y, x] - share * surround[z, y, x]
+        features[z, y, x] = picture[z, y, x] - _SURROUND_SHARE * surround[z, y, x]
     features[3, y, x] = _slope_x(picture, 0, y, x)
     features[4, y, x] = _slope_y(picture, 0, y, x)
 
 
 def describe(ops: Ops, picture: Array) -> View:
-    features = ops.empty((len(_FEATURE_WEIGHTS), *picture.shape[1:]))
+    features = ops.empty((FEATURES, *picture.shape[1:]))
     scales = blur(ops, picture, _DENOISE_SIGMA), blur(ops, picture, _SURROUND_SIGMA)
-    ops.run(_describe, picture.shape[1:], features, *scales, _SURROUND_SHARE)
+    ops.run(_describe, picture.shape[1:], features, *scales)
     return View(picture, features)
-
-
-@inline
-def _cubic(a: float, b: float, c: float, d: float, t: float, sharp: float) -> float:
-    """Keys' interpolation from b to c."""
-    s = 1.0 - t
-    return b + t * t * (3.0 - 2.0 * t) * (c - b) + sharp * t * s * (s * (a - c) + t * (d - b))
-
-
-@inline
-def _cubic_in_row(plane: Plane, y: int, left: int, t: float, sharp: float) -> float:
-    last = int(plane.shape[1] - 1)
-    start = int(clamp_index(y, plane.shape[0]) * plane.shape[1])
-    before = plane[0, int(start + max(left - 1, 0))]
-    after = plane[0, int(start + min(left + 2, last))]
-    return _cubic(
-        before, plane[0, int(start + left)], plane[0, int(start + min(left + 1, last))], after, t, sharp
-    )
-
-
-@Kernel
-def _warp_cubic(
-    z: Index, y: Index, x: Index, out: Planes, planes: Planes, flow: Planes, sharp: float
-) -> None:
-    row = clamp(float(y) + flow[1, y, x], 0.0, float(planes.shape[1] - 1))
-    column = clamp(float(x) + flow[0, y, x], 0.0, float(planes.shape[2] - 1))
-    top = int(row)
-    left = int(column)
-    across = column - float(left)
-    out[z, y, x] = _cubic(
-        _cubic_in_row(planes[z], top - 1, left, across, sharp),
-        _cubic_in_row(planes[z], top, left, across, sharp),
-        _cubic_in_row(planes[z], top + 1, left, across, sharp),
-        _cubic_in_row(planes[z], top + 2, left, across, sharp),
-        row - float(top),
-        sharp,
-    )
-
-
-def warp_cubic(ops: Ops, planes: Array, flow: Array) -> Array:
-    out = ops.empty(planes.shape)
-    ops.run(_warp_cubic, out.shape, out, planes, flow, _SHARP)
-    return out
 
 
 @Kernel
@@ -120,18 +87,15 @@ def _constrain(
     flow: Planes,
     support: Plane,
     gain: float,
-    floor: float,
-    eps: float,
-    outlier: float,
 ) -> None:
     """Adds one feature's constancy, linearised at `start` and weighted robustly at `flow`."""
     slope_x = _slope_x(mean, z, y, x)
     slope_y = _slope_y(mean, z, y, x)
     target = slope_x * start[0, y, x] + slope_y * start[1, y, x] - change[z, y, x]
     mismatch = slope_x * flow[0, y, x] + slope_y * flow[1, y, x] - target
-    contrast = slope_x * slope_x + slope_y * slope_y + floor
-    astray = sqrt(mismatch * mismatch / contrast + eps * eps)
-    weight = gain * support[y, x] / (contrast * astray * (1.0 + astray / outlier))
+    contrast = slope_x * slope_x + slope_y * slope_y + _GRADIENT_FLOOR
+    astray = sqrt(mismatch * mismatch / contrast + _MISMATCH_FLOOR * _MISMATCH_FLOOR)
+    weight = gain * support[y, x] / (contrast * astray * (1.0 + astray / _OUTLIER))
     tensor[0, y, x] += weight * slope_x * slope_x
     tensor[1, y, x] += weight * slope_x * slope_y
     tensor[2, y, x] += weight * slope_y * slope_y
@@ -140,86 +104,39 @@ def _constrain(
 
 
 @inline
-def _coupling(
-    u: float, v: float, luma: float, blue: float, red: float, eps: float, edge: float, least: float
-) -> float:
-    unlike = (luma * luma + 3.0 * (blue * blue + red * red)) / (edge * edge)
-    return (least + 1.0 / (1.0 + unlike)) / sqrt(u * u + v * v + eps * eps)
+def squared_colour_distance(luma: float, u: float, v: float) -> float:
+    return luma * luma + _CHROMA_WEIGHT * (u * u + v * v)
+
+
+@inline
+def _coupling(u: float, v: float, unlike: float) -> float:
+    likeness = 1.0 / (1.0 + unlike / (_EDGE_SCALE * _EDGE_SCALE))
+    return (_LEAST_COUPLING + likeness) / sqrt(u * u + v * v + _ROUGHNESS_FLOOR * _ROUGHNESS_FLOOR)
 
 
 @Kernel
-def _couple(
-    y: Index,
-    x: Index,
-    weights: Planes,
-    flow: Planes,
-    picture: Planes,
-    smoothness: float,
-    pull: float,
-    eps: float,
-    edge: float,
-    least: float,
-) -> None:
-    weights[0, y, x] = smoothness * _coupling(
-        step_x(flow, 0, y, x, 1),
-        step_x(flow, 1, y, x, 1),
-        step_x(picture, 0, y, x, 1),
-        step_x(picture, 1, y, x, 1),
-        step_x(picture, 2, y, x, 1),
-        eps,
-        edge,
-        least,
+def _couple(y: Index, x: Index, weights: Planes, flow: Planes, picture: Planes, smoothness: float) -> None:
+    across = squared_colour_distance(
+        step_x(picture, 0, y, x, 1), step_x(picture, 1, y, x, 1), step_x(picture, 2, y, x, 1)
     )
-    weights[1, y, x] = smoothness * _coupling(
-        step_y(flow, 0, y, x, 1),
-        step_y(flow, 1, y, x, 1),
-        step_y(picture, 0, y, x, 1),
-        step_y(picture, 1, y, x, 1),
-        step_y(picture, 2, y, x, 1),
-        eps,
-        edge,
-        least,
+    down = squared_colour_distance(
+        step_y(picture, 0, y, x, 1), step_y(picture, 1, y, x, 1), step_y(picture, 2, y, x, 1)
     )
-    weights[2, y, x] = pull / sqrt(flow[0, y, x] * flow[0, y, x] + flow[1, y, x] * flow[1, y, x] + 0.01)
+    weights[0, y, x] = smoothness * _coupling(step_x(flow, 0, y, x, 1), step_x(flow, 1, y, x, 1), across)
+    weights[1, y, x] = smoothness * _coupling(step_y(flow, 0, y, x, 1), step_y(flow, 1, y, x, 1), down)
+    weights[2, y, x] = 0.0  # no pull towards an anchor
 
 
-def descend(
-    ops: Ops, own: View, other: View, support: Array, base: Array, deviation: Array, pull: float
-) -> Array:
-    """One warp: a better `deviation` of the flow from `base`. It is kept smooth, and pulled towards zero."""
-    shape, start = support.shape, deviation
-    warped = warp_cubic(ops, other.features, combine(ops, 1.0, base, 1.0, start))
-    mean, change = combine(ops, 0.5, warped, 0.5, own.features), combine(ops, 1.0, warped, -1.0, own.features)
-    weights, zero = ops.empty((3, *shape)), ops.zeros(start.shape)
+def descend(ops: Ops, views: Views, support: Array, base: Array, start: Array, smoothness: float) -> Array:
+    """One warp. The flow is `base` plus a deviation, which is kept smooth; this improves it from `start`."""
+    (own, other), deviation = views, start
+    warped = warp_cubic(ops, other.features, add(ops, base, start))
+    mean, change = combine(ops, 0.5, warped, 0.5, own.features), subtract(ops, warped, own.features)
+    weights = ops.empty((3, *own.shape))
     for _ in range(_REWEIGHTS):
-        tensor = ops.zeros((5, *shape))
+        tensor = ops.zeros((5, *own.shape))
         for z, gain in enumerate(_FEATURE_WEIGHTS):
-            ops.run(
-                _constrain,
-                shape,
-                tensor,
-                mean,
-                change,
-                z,
-                start,
-                deviation,
-                support,
-                gain,
-                _GRADIENT_FLOOR,
-                _MISMATCH_FLOOR,
-                _OUTLIER,
-            )
-        ops.run(
-            _couple,
-            shape,
-            weights,
-            deviation,
-            own.picture,
-            _SMOOTHNESS,
-            pull,
-            _ROUGHNESS_FLOOR,
-            _EDGE_SCALE,
-            _LEAST_COUPLING,
-        )
-        deviation = relax(ops, deviation, tensor, weights, zero, _RELAX_STEPS, _MOMENTUM)
+            ops.run(_constrain, own.shape, tensor, mean, change, z, start, deviation, support, gain)
+        ops.run(_couple, own.shape, weights, deviation, own.picture, smoothness)
+        deviation = relax(ops, deviation, tensor, weights, start, _RELAX_STEPS, _MOMENTUM)
     return deviation

@@ -4,21 +4,18 @@ Sorting does not vectorise, so each pass halves a bracket around the median. The
 values in the window, which crosses the gap between two motions at once.
 """
 
-from layerflow.kernels.blending import combine
+from layerflow.kernels.blending import combine, rescale
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, inline
 from layerflow.kernels.maths import clamp_index
 from layerflow.kernels.program import Ops
 
 _RADIUS = 3
-_PASSES = 6
+_PASSES = 7
+_FIRST_BRACKET = 512.0  # pixels to either side of a pixel's own flow
 _HUGE = 1e9
 _LUMA_SCALE = 14.0  # levels, at which a neighbour's weight has fallen to a quarter
 _CHROMA_SCALE = 8.0
 _TRUST, _COLOUR = 2, 3  # planes of the padded stack, after the flow's two
-
-# The weight up to the pivot less that above it; the lowest value, the two beside the pivot, the highest.
-Tally = tuple[float, float, float, float, float]
-Centre = tuple[float, float, float, float]  # Y, U, V and the pivot
 
 
 @Kernel
@@ -28,48 +25,52 @@ def _pad(y: Index, x: Index, out: Plane, plane: Plane, margin: int, gain: float)
 
 @inline
 def _count_row(
-    tally: Tally, padded: Planes, z: int, y: int, x: int, stride: int, reach: int, centre: Centre
-) -> Tally:
-    excess, lowest, under, over, highest = tally
-    own_luma, own_u, own_v, pivot = centre
-    for tap in range(_RADIUS - reach, _RADIUS + reach + 1):
-        column = x + tap * stride
-        luma = padded[_COLOUR, y, column] - own_luma
-        u = padded[_COLOUR + 1, y, column] - own_u
-        v = padded[_COLOUR + 2, y, column] - own_v
+    excess: float,
+    under: float,
+    over: float,
+    padded: Planes,
+    z: int,
+    y: int,
+    x: int,
+    stride: int,
+    dy: int,
+    reach: int,
+    pivot: float,
+) -> tuple[float, float, float]:
+    """Updates the weight up to the pivot less that above it, and the two values beside the pivot."""
+    row = y + dy * stride
+    for dx in range(-reach, reach + 1):
+        column = x + dx * stride
+        luma = padded[_COLOUR, row, column] - padded[_COLOUR, y, x]
+        u = padded[_COLOUR + 1, row, column] - padded[_COLOUR + 1, y, x]
+        v = padded[_COLOUR + 2, row, column] - padded[_COLOUR + 2, y, x]
         unlike = 1.0 + luma * luma + u * u + v * v
-        weight = padded[_TRUST, y, column] / (unlike * unlike)
-        value = padded[z, y, column]
+        weight = padded[_TRUST, row, column] / (unlike * unlike)
+        value = padded[z, row, column]
         excess += weight if value <= pivot else -weight
-        lowest = min(lowest, value)
         under = max(under, value if value <= pivot else -_HUGE)
         over = min(over, _HUGE if value <= pivot else value)
-        highest = max(highest, value)
-    return excess, lowest, under, over, highest
+    return excess, under, over
 
 
 @Kernel
-def _narrow(
-    z: Index, y: Index, x: Index, low: Planes, high: Planes, padded: Planes, stride: int, is_first: int
-) -> None:
+def _narrow(z: Index, y: Index, x: Index, low: Planes, high: Planes, padded: Planes, stride: int) -> None:
     row = y + _RADIUS * stride
     column = x + _RADIUS * stride
-    own = padded[z, row, column]
-    pivot = own if is_first != 0 else 0.5 * (low[z, y, x] + high[z, y, x])
-    luma = padded[_COLOUR, row, column]
-    centre = luma, padded[_COLOUR + 1, row, column], padded[_COLOUR + 2, row, column], pivot
+    excess = 0.0
+    under = low[z, y, x]
+    over = high[z, y, x]
+    pivot = 0.5 * (under + over)
     # LLVM vectorises over x only if the rows are written out, and with fewer than 250 loads in all.
-    tally = _count_row((0.0, own, -_HUGE, _HUGE, own), padded, z, y, x, stride, 1, centre)
-    tally = _count_row(tally, padded, z, y + stride, x, stride, 2, centre)
-    tally = _count_row(tally, padded, z, y + 2 * stride, x, stride, 3, centre)
-    tally = _count_row(tally, padded, z, y + 3 * stride, x, stride, 3, centre)
-    tally = _count_row(tally, padded, z, y + 4 * stride, x, stride, 3, centre)
-    tally = _count_row(tally, padded, z, y + 5 * stride, x, stride, 2, centre)
-    excess, lowest, under, over, highest = _count_row(tally, padded, z, y + 6 * stride, x, stride, 1, centre)
-    lowest = lowest if is_first != 0 else low[z, y, x]
-    highest = highest if is_first != 0 else high[z, y, x]
-    low[z, y, x] = lowest if excess >= 0.0 else min(over, highest)
-    high[z, y, x] = max(under, lowest) if excess >= 0.0 else highest
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, -3, 1, pivot)
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, -2, 2, pivot)
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, -1, 3, pivot)
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, 0, 3, pivot)
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, 1, 3, pivot)
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, 2, 2, pivot)
+    excess, under, over = _count_row(excess, under, over, padded, z, row, column, stride, 3, 1, pivot)
+    low[z, y, x] = low[z, y, x] if excess >= 0.0 else over
+    high[z, y, x] = under if excess >= 0.0 else high[z, y, x]
 
 
 def weighted_median(ops: Ops, flow: Array, picture: Array, trust: Array, stride: int) -> Array:
@@ -80,7 +81,7 @@ def weighted_median(ops: Ops, flow: Array, picture: Array, trust: Array, stride:
     gains = 1.0, 1.0, 1.0, 1 / _LUMA_SCALE, 1 / _CHROMA_SCALE, 1 / _CHROMA_SCALE
     for z, (plane, gain) in enumerate(zip(planes, gains, strict=True)):
         ops.run(_pad, padded.shape[1:], padded[z], plane, margin, gain)
-    low, high = ops.empty(flow.shape), ops.empty(flow.shape)
-    for number in range(_PASSES):
-        ops.run(_narrow, flow.shape, low, high, padded, stride, number == 0)
+    low, high = rescale(ops, flow, 1.0, -_FIRST_BRACKET), rescale(ops, flow, 1.0, _FIRST_BRACKET)
+    for _ in range(_PASSES):
+        ops.run(_narrow, flow.shape, low, high, padded, stride)
     return combine(ops, 0.5, low, 0.5, high)

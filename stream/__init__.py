@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from layerflow.model.events import Event, EventDetector, find_events
     from layerflow.model.hints import Hint
     from layerflow.model.objects import MovingObject
+    from layerflow.model.pair.estimate import estimate_flow
     from layerflow.model.result import Result
     from layerflow.model.segmenter import Segmenter
     from layerflow.model.zones import Zone, load_zones, save_zones
@@ -27,6 +28,7 @@ __all__ = [
     "Result",
     "Segmenter",
     "Zone",
+    "estimate_flow",
     "find_events",
     "load_zones",
     "save_zones",
@@ -36,6 +38,7 @@ __all__ = [
 # Loaded on first use, so that the command line answers `--help` without importing numba.
 _HOMES = {
     "segment": "api",
+    "estimate_flow": "model.pair.estimate",
     "Segmenter": "model.segmenter",
     "Result": "model.result",
     "Hint": "model.hints",

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from layerflow.cli import cameras, demo, doctor, run, serve
+from layerflow.cli import cameras, demo, doctor, flow, run, serve
 from layerflow.cli.signals import Interrupted, interrupts_as_exceptions
 from layerflow.errors import LayerflowError, ModelError
 
 # Each has `add_parser(subparsers)`, which sets the default `command` to a function of the parsed arguments.
 # That function returns the exit status.
-COMMANDS = (run, serve, cameras, demo, doctor)
+COMMANDS = (run, serve, flow, cameras, demo, doctor)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,13 +1,15 @@
 """How far a flow can be believed: whether it stays in view, returns, and matches."""
 
+from layerflow.kernels.blending import weigh
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import length
 from layerflow.kernels.planes import sample_along, stays_in_view, warp
 from layerflow.kernels.program import Ops
-from layerflow.kernels.variational import View
+from layerflow.kernels.variational import Views, squared_colour_distance
 
-_MISMATCH_SCALE = 10.0
-_SLACK = 0.03  # of the flow's length
+_SLACK = 0.03  # of the flow's length; added to the tolerance
+_TRUST_PX = 0.7
+_TRUST_LEVELS = 6.0
 
 
 @Kernel
@@ -27,15 +29,21 @@ def returns(ops: Ops, flow: Array, reverse: Array, tolerance: float) -> Array:
 
 
 @Kernel
-def _agree(y: Index, x: Index, out: Plane, own: Planes, warped: Planes, scale: float) -> None:
-    luma = warped[0, y, x] - own[0, y, x]
-    u = warped[1, y, x] - own[1, y, x]
-    v = warped[2, y, x] - own[2, y, x]
-    out[y, x] = 1.0 / (1.0 + (luma * luma + 3.0 * (u * u + v * v)) / (scale * scale))
+def _compare(y: Index, x: Index, out: Plane, own: Planes, warped: Planes, scale: float) -> None:
+    unlike = squared_colour_distance(
+        warped[0, y, x] - own[0, y, x], warped[1, y, x] - own[1, y, x], warped[2, y, x] - own[2, y, x]
+    )
+    out[y, x] = 1.0 / (1.0 + unlike / (scale * scale))
 
 
-def matches(ops: Ops, own: View, other: View, flow: Array, scale: float) -> Array:
+def matches(ops: Ops, views: Views, flow: Array, scale: float) -> Array:
     """1 where the flow leads to the same colour, and a half at a mismatch of `scale` levels."""
+    own, other = views
     out = ops.empty(flow.shape[1:])
-    ops.run(_agree, out.shape, out, own.picture, warp(ops, other.picture, flow), scale)
+    ops.run(_compare, out.shape, out, own.picture, warp(ops, other.picture, flow), scale)
     return out
+
+
+def trust_in(ops: Ops, views: Views, flow: Array, reverse: Array) -> Array:
+    """From 0 to 1. It is low where a pixel is occluded, or its flow is wrong."""
+    return weigh(ops, returns(ops, flow, reverse, _TRUST_PX), matches(ops, views, flow, _TRUST_LEVELS))

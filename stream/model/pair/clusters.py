@@ -7,12 +7,15 @@ from layerflow.kernels.maths import length
 from layerflow.kernels.planes import warp
 from layerflow.kernels.program import Device
 from layerflow.kernels.reduce import means
+from layerflow.kernels.variational import Views
+from layerflow.model.pair.checks import trust_in
+from layerflow.model.pair.ways import both_ways
 
 _LEAST_GAP = 0.5  # pixels; a smaller residual is never a motion of its own
-_SHARE = 0.5
+_SHARE = 0.5  # of the outer cluster's mean residual
 _SPLITS = 3
 _REFITS = 2
-_DOUBT = -0.1
+_DOUBT = -0.1  # where the flow can't be trusted, which is mostly ground that gets covered
 
 
 @Kernel
@@ -47,8 +50,9 @@ def _cluster(ops: Device, flow: Array, trust: Array, prior: Array) -> Array:
     return blend(ops, constant(ops, shape, _DOUBT), apart, trust)
 
 
-def cluster(ops: Device, flows: list[Array], trusts: list[Array]) -> list[Array]:
+def cluster(ops: Device, views: Views, flows: list[Array]) -> list[Array]:
     """For each picture, a plane from -1 (with the dominant motion) to 1 (apart from it)."""
+    trusts = [trust_in(ops, way, flows[own], flows[other]) for own, other, way in both_ways(views)]
     first = _cluster(ops, flows[0], trusts[0], trusts[0])
     # The second picture must take the same surface for the dominant one.
     prior = weigh(ops, trusts[1], warp(ops, first, flows[1]), 0.5, -0.5)

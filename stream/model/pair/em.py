@@ -1,43 +1,61 @@
 """Variational EM on two layers, from a generic flow."""
 
-from layerflow.kernels.blending import rescale, weigh
-from layerflow.model.pair.checks import matches, returns
+from dataclasses import dataclass, replace
+
+from layerflow.kernels.blending import choose, rescale
+from layerflow.kernels.language import Array
+from layerflow.kernels.program import Device
+from layerflow.kernels.variational import Views
 from layerflow.model.pair.clusters import cluster
 from layerflow.model.pair.flows import flow_step
 from layerflow.model.pair.masks import MaskStep
-from layerflow.model.pair.start import BOTH_WAYS
 
-_ROUNDS = 2
-_TM = 1e3
-_MARGIN = 0.002
-LOG = []
+_REVERSAL_TOLL = 0.002  # in a near tie, the dominant motion is the back layer's
 
 
-def separate(ops, views, generic):
-    trusts = [
-        weigh(
-            ops, returns(ops, generic[a], generic[b], 0.7), matches(ops, views[a], views[b], generic[a], _TM)
-        )
-        for a, b in BOTH_WAYS
-    ]
-    clusters = cluster(ops, generic, trusts)
-    step = MaskStep(ops, views)
-    masks = step.start(clusters)
-    flip = lambda masks: [rescale(ops, q, -1.0, 1.0) for q in masks]
-    front = flow_step(ops, views, generic, masks, generic)
-    back = flow_step(ops, views, generic, flip(masks), generic)
-    orders = []
-    for f, b, m, c, toll in (
-        (front, back, masks, clusters, 0),
-        (back, front, flip(masks), [rescale(ops, c, -1, 0) for c in clusters], _MARGIN),
-    ):
-        links = step.link(f, b)
-        m = step.infer(m, links, c)
-        orders.append((step.energy(m, links) + toll, f, b, m, c))
-    LOG.append(round(orders[1][0] - orders[0][0], 4))
-    _, front, back, masks, clusters = min(orders, key=lambda o: o[0])
-    for _ in range(_ROUNDS - 1):
-        front = flow_step(ops, views, front, masks, generic)
-        back = flow_step(ops, views, back, flip(masks), generic)
-        masks = step.infer(masks, step.link(front, back), clusters)
-    return front, back, masks
+@dataclass(frozen=True)
+class Layers:
+    """Each list has the first picture's array, then the second's."""
+
+    front: list[Array]  # flows
+    back: list[Array]
+    masks: list[Array]  # Q
+    clusters: list[Array]  # what the generic flow says, from -1 for the back layer to 1 for the front
+
+    def visible_flow(self, ops: Device, own: int) -> Array:
+        return choose(ops, self.back[own], self.front[own], self.masks[own])
+
+
+def _complements(ops: Device, masks: list[Array]) -> list[Array]:
+    return [rescale(ops, q, -1.0, 1.0) for q in masks]
+
+
+def reverse_depth(ops: Device, layers: Layers) -> Layers:
+    clusters = [rescale(ops, apart, -1.0, 0.0) for apart in layers.clusters]
+    return Layers(layers.back, layers.front, _complements(ops, layers.masks), clusters)
+
+
+def _with_new_flows(ops: Device, views: Views, layers: Layers, generic: list[Array]) -> Layers:
+    front = flow_step(ops, views, layers.front, layers.masks, generic)
+    back = flow_step(ops, views, layers.back, _complements(ops, layers.masks), generic)
+    return replace(layers, front=front, back=back)
+
+
+def _with_new_masks(step: MaskStep, layers: Layers, toll: float = 0.0) -> tuple[Layers, float]:
+    """And their energy, plus the toll."""
+    links = step.link(layers.front, layers.back)
+    masks = step.infer(layers.masks, links, layers.clusters)
+    return replace(layers, masks=masks), step.energy(masks, links) + toll
+
+
+def separate(ops: Device, views: Views, generic: list[Array], rounds: int) -> Layers:
+    """A round is a flow step, then a mask step. The first one tries both depth orders."""
+    step, clusters = MaskStep(ops, views), cluster(ops, views, generic)
+    layers = Layers(generic, generic, step.guess(clusters), clusters)
+    for number in range(rounds):
+        layers = _with_new_flows(ops, views, layers, generic)
+        orders = [_with_new_masks(step, layers)]
+        if number == 0:
+            orders.append(_with_new_masks(step, reverse_depth(ops, layers), _REVERSAL_TOLL))
+        layers, _ = min(orders, key=lambda order: order[1])
+    return layers

@@ -6,32 +6,28 @@ from layerflow.kernels.maths import mix
 from layerflow.kernels.planes import copy, median, sample_along, stays_in_view
 from layerflow.kernels.program import Device
 from layerflow.kernels.reduce import means
-from layerflow.model import meanfield
+from layerflow.kernels.variational import Views
 from layerflow.model.links import Links, from_previous, with_following
-from layerflow.model.meanfield import Evidence, MeanField
+from layerflow.model.meanfield import BILATERAL_WEIGHT, DATA_WEIGHT, Evidence, MeanField
 from layerflow.model.pair.checks import matches
-from layerflow.model.pair.polish import Views
-from layerflow.model.pair.start import BOTH_WAYS
+from layerflow.model.pair.ways import both_ways
 
-# Weights are relative to that of the fully connected term.
+# These are relative to the fully connected term's weight. Two pictures have no cues, so the data weigh more.
 _CLUSTER_WEIGHT = 0.3
 _DATA_WEIGHT = 1.0
-_WEAK_TIME_WEIGHT = 0.05
-_STRONG_TIME_WEIGHT = 0.4
+_TIME_WEIGHTS = (0.05, 0.4)  # weak at first, so that the data can undo a bad start
+_SWEEPS = 3  # with each temporal weight
 _MISMATCH_SCALE = 8.0  # levels
-_OCCLUSION_MATCH = 0.4  # a worse match counts as an occlusion
-_SWEEPS = 6
+_OCCLUSION_MATCH = 0.5  # a worse match counts as an occlusion
 
 
 @Kernel
-def _price(
-    y: Index, x: Index, cost: Plane, match: Plane, flow: Planes, gain: float, occlusion: float
-) -> None:
-    cost[y, x] = gain * (occlusion - match[y, x]) if stays_in_view(flow, y, x) else 0.0
+def _price(y: Index, x: Index, cost: Plane, match: Plane, flow: Planes, gain: float, least: float) -> None:
+    cost[y, x] = gain * (least - match[y, x]) if stays_in_view(flow, y, x) else 0.0
 
 
 @Kernel
-def _energy(
+def _energy_terms(
     y: Index,
     x: Index,
     out: Planes,
@@ -40,14 +36,14 @@ def _energy(
     front: Planes,
     back: Planes,
     costs: Planes,
-    space: Plane,
+    bilateral: Plane,
 ) -> None:
     own = q[y, x]
     on_front = sample_along(other_q, front, y, x)
     on_back = 1.0 - sample_along(other_q, back, y, x)
     out[0, y, x] = costs[0, y, x] * own * on_front + costs[1, y, x] * (1.0 - own) * on_back
     out[1, y, x] = mix(on_front, 1.0 - on_front, own) if stays_in_view(front, y, x) else 0.0
-    out[2, y, x] = -0.25 * (2.0 * own - 1.0) * space[y, x]
+    out[2, y, x] = -0.25 * (2.0 * own - 1.0) * bilateral[y, x]
 
 
 class MaskStep:
@@ -56,62 +52,52 @@ class MaskStep:
         self._fields = [MeanField(ops, view.picture) for view in views]
 
     def _evidence(self, clusters: Array, messages: Array) -> Evidence:
-        return Evidence(
-            rescale(self._ops, clusters, _CLUSTER_WEIGHT * meanfield.BILATERAL_WEIGHT, 0.0), messages
-        )
+        return Evidence(rescale(self._ops, clusters, _CLUSTER_WEIGHT * BILATERAL_WEIGHT, 0.0), messages)
 
-    def start(self, clusters: list[Array]) -> list[Array]:
-        ops = self._ops
+    def guess(self, clusters: list[Array]) -> list[Array]:
+        """Q as far as it can be told before the layers have flows."""
+        silence = self._ops.zeros((2, *clusters[0].shape))
         return [
-            field.infer(self._evidence(c, ops.zeros((2, *c.shape))), 4)
-            for field, c in zip(self._fields, clusters)
+            field.infer(self._evidence(apart, silence), _SWEEPS + 1)
+            for field, apart in zip(self._fields, clusters, strict=True)
         ]
 
     def link(self, front: list[Array], back: list[Array]) -> list[Links]:
-        ops, links = self._ops, []
-        gain = _DATA_WEIGHT * meanfield.BILATERAL_WEIGHT / meanfield.DATA_WEIGHT
-        for a, b in BOTH_WAYS:
-            flows, costs = ops.empty((2, *front[a].shape)), ops.empty(front[a].shape)
-            for layer, flow in enumerate((front[a], back[a])):
+        ops, shape, links = self._ops, self._views[0].shape, []
+        gain = _DATA_WEIGHT * BILATERAL_WEIGHT / DATA_WEIGHT
+        for own, _, way in both_ways(self._views):
+            flows, costs = ops.empty((2, 2, *shape)), ops.empty((2, *shape))
+            for layer, flow in enumerate((front[own], back[own])):
                 copy(ops, flows[layer], flow)
-                match = matches(ops, self._views[a], self._views[b], flow, _MISMATCH_SCALE)
-                ops.run(_price, match.shape, costs[layer], match, flow, gain, _OCCLUSION_MATCH)
+                match = matches(ops, way, flow, _MISMATCH_SCALE)
+                ops.run(_price, shape, costs[layer], match, flow, gain, _OCCLUSION_MATCH)
             links.append(Links(flows, costs))
         return links
 
     def infer(self, masks: list[Array], links: list[Links], clusters: list[Array]) -> list[Array]:
         ops, masks = self._ops, [self._ops.upload(q) for q in masks]
-        for time_weight in _WEAK_TIME_WEIGHT, _STRONG_TIME_WEIGHT:
-            for _ in range(_SWEEPS // 2):
-                for a, b in BOTH_WAYS:
-                    messages = with_following(ops, from_previous(ops, links[a], masks[b]), links[b], masks[b])
-                    self._fields[a].sweep(
-                        masks[a],
-                        self._evidence(clusters[a], messages),
-                        time_weight * meanfield.BILATERAL_WEIGHT,
-                    )
+        for time_weight in _TIME_WEIGHTS:
+            for own, other in [(0, 1), (1, 0)] * _SWEEPS:
+                messages = from_previous(ops, links[own], masks[other])
+                messages = with_following(ops, messages, links[other], masks[other])
+                evidence = self._evidence(clusters[own], messages)
+                self._fields[own].sweep(masks[own], evidence, time_weight * BILATERAL_WEIGHT)
             masks = [median(ops, q) for q in masks]
         return masks
 
     def energy(self, masks: list[Array], links: list[Links]) -> float:
+        """Per pixel: the data, time and space terms. The flows' own terms don't depend on the order."""
         ops, total = self._ops, 0.0
-        for a, b in BOTH_WAYS:
-            terms, space = ops.empty((3, *masks[a].shape)), self._fields[a].bilateral.message(masks[a])
-            ops.run(
-                _energy,
-                space.shape,
-                terms,
-                masks[a],
-                masks[b],
-                links[a].flows[0],
-                links[a].flows[1],
-                links[a].costs,
-                space,
+        for own, other, _ in both_ways(self._views):
+            q, flows, terms = masks[own], links[own].flows, ops.empty((3, *masks[own].shape))
+            inputs = (
+                masks[other],
+                flows[0],
+                flows[1],
+                links[own].costs,
+                self._fields[own].bilateral.message(q),
             )
-            data, time, smoothness = ops.download(means(ops, terms)).tolist()
-            total += (
-                meanfield.DATA_WEIGHT / meanfield.BILATERAL_WEIGHT * data
-                + _STRONG_TIME_WEIGHT * time
-                + smoothness
-            )
+            ops.run(_energy_terms, q.shape, terms, q, *inputs)
+            data, time, space = ops.download(means(ops, terms)).tolist()
+            total += DATA_WEIGHT / BILATERAL_WEIGHT * data + _TIME_WEIGHTS[-1] * time + space
         return total

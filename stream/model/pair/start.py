@@ -1,36 +1,39 @@
-"""The generic flow that the layers start from: variational, coarse to fine, in both directions at once."""
+"""The generic flow that the layers start from: variational, and coarse to fine."""
 
-from layerflow.kernels.blending import blend, constant
+from math import prod, sqrt
+
+from layerflow.kernels.blending import choose, constant
 from layerflow.kernels.language import Array
-from layerflow.kernels.matching import Pair, Proposal, fuse
+from layerflow.kernels.matching import Proposal, fuse
 from layerflow.kernels.planes import blur, enlarge
 from layerflow.kernels.program import Ops
 from layerflow.kernels.search import search
-from layerflow.kernels.variational import View, descend, describe
+from layerflow.kernels.variational import Views, descend, describe, luma_pair
 from layerflow.kernels.weighted_median import weighted_median
 from layerflow.model.pair.checks import returns
-from layerflow.model.pair.polish import Views, polish
+from layerflow.model.pair.polish import polish
+from layerflow.model.pair.ways import both_ways
 
-_RATIO = 0.7
+_RATIO = 0.7  # of one level's sides to those of the level below
 _ANTIALIAS_SIGMA = 0.55
 _SMALLEST_SIDE = 12
+_SMOOTHNESS = 0.3
+_TOLL = 0.3
+_NEIGHBOURS = [shift for step in (3, 8) for shift in ((0, step), (0, -step), (step, 0), (-step, 0))]
+_ANY_DISTANCE = 1e3
 _SEARCH_PIXELS = 30000
-_REACH = 0.125
-_SEARCH_TOLL = 0.3
-_NEIGHBOUR_TOLL = 0.3
-_NEIGHBOUR_STEPS = (3, 8)
-_WARPS = 4
-_STRIDES = (1, 2)
-
-BOTH_WAYS = (0, 1), (1, 0)
+_SEARCH_REACH = 0.19  # of the side of a square with the picture's area
+_SEARCH_WARPS = 2
+_MUTUAL_PX = 1.2
+_MUTUAL_SIGMA = 2.0
+_MUTUAL_SHARE = 0.4
 
 
-def build_levels(ops: Ops, pictures: list[Array]) -> list[Views]:
+def build_levels(ops: Ops, views: Views) -> list[Views]:
     """Finest first."""
-    levels = [(describe(ops, pictures[0]), describe(ops, pictures[1]))]
-    height, width = pictures[0].shape[1:]
-    while min(height, width) * _RATIO ** len(levels) >= _SMALLEST_SIDE:
-        shape = tuple(round(side * _RATIO ** len(levels)) for side in (height, width))
+    levels, finest = [views], views[0].shape
+    while min(finest) * (scale := _RATIO ** len(levels)) >= _SMALLEST_SIDE:
+        shape = tuple(round(side * scale) for side in finest)
         first, second = (
             enlarge(ops, blur(ops, view.picture, _ANTIALIAS_SIGMA), shape) for view in levels[-1]
         )
@@ -38,51 +41,44 @@ def build_levels(ops: Ops, pictures: list[Array]) -> list[Views]:
     return levels
 
 
-def luma_pair(own: View, other: View) -> Pair:
-    return Pair(own.features[0], other.features[0])
+def fuse_with_search(ops: Ops, views: Views, flows: list[Array]) -> list[Array]:
+    """Offers the matches of an exhaustive search, in regions where most of them are mutual."""
+    shape, fused = views[0].shape, []
+    everywhere, zero = constant(ops, shape, 1.0), ops.zeros((2, *shape))
+    found = [search(ops, way, round(_SEARCH_REACH * sqrt(prod(shape)))) for _, _, way in both_ways(views)]
+    for own, other, way in both_ways(views):
+        mutual = returns(ops, found[own], found[other], _MUTUAL_PX)
+        guess = weighted_median(ops, found[own], way[0].picture, mutual, 1)
+        guess = choose(ops, flows[own], guess, blur(ops, mutual, _MUTUAL_SIGMA), _MUTUAL_SHARE)
+        for _ in range(_SEARCH_WARPS):
+            guess = descend(ops, way, everywhere, zero, guess, _SMOOTHNESS)
+        fused.append(fuse(ops, luma_pair(way), everywhere, [Proposal(flows[own]), Proposal(guess, _TOLL)]))
+    return fused
 
 
-def neighbours(flow: Array) -> list[Proposal]:
-    shifts = [shift for step in _NEIGHBOUR_STEPS for shift in ((0, step), (0, -step), (step, 0), (-step, 0))]
-    return [Proposal(flow, _NEIGHBOUR_TOLL, shift) for shift in shifts]
+def fuse_with_neighbours(ops: Ops, views: Views, flows: list[Array]) -> list[Array]:
+    """Lets a motion's edge jump to where it belongs, which gradients can't do."""
+    return [
+        fuse(
+            ops,
+            luma_pair(way),
+            returns(ops, flows[own], flows[other], _ANY_DISTANCE),
+            [Proposal(flows[own]), *(Proposal(flows[own], _TOLL, shift) for shift in _NEIGHBOURS)],
+        )
+        for own, other, way in both_ways(views)
+    ]
 
 
-def generic_flows(ops: Ops, levels: list[Views]) -> list[Array]:
-    """From the first picture to the second, and back."""
-    flows = [ops.zeros((2, *levels[-1][0].picture.shape[1:]))] * 2
-    search_level = next((views for views in levels[1:] if views[0].picture[0].size <= _SEARCH_PIXELS), None)
+def generic_flows(ops: Ops, finest: Views, warps: int) -> list[Array]:
+    levels = build_levels(ops, finest)
+    searched = next((views for views in levels[2:] if prod(views[0].shape) <= _SEARCH_PIXELS), None)
+    flows = [ops.zeros((2, *levels[-1][0].shape))] * 2
     for views in reversed(levels):
-        shape = views[0].picture.shape[1:]
+        shape = views[0].shape
         flows = [enlarge(ops, flow, shape, max(shape) / max(flow.shape[1:])) for flow in flows]
-        zero = ops.zeros((2, *shape))
-        ones = constant(ops, shape, 1.0)
-        if views is search_level:
-            found = [
-                search(ops, views[a].features, views[b].features, round(_REACH * max(shape)))
-                for a, b in BOTH_WAYS
-            ]
-            for a, b in BOTH_WAYS:
-                sure = returns(ops, found[a], found[b], 1.2)
-                guess = weighted_median(ops, found[a], views[a].picture, sure, 1)
-                guess = blend(ops, flows[a], guess, blur(ops, sure, 2.0), 0.4, 0.4001)
-                for _ in range(2):
-                    guess = descend(ops, views[a], views[b], ones, zero, guess, 0.0)
-                flows[a] = fuse(
-                    ops,
-                    luma_pair(views[a], views[b]),
-                    ones,
-                    [Proposal(flows[a]), Proposal(guess, _SEARCH_TOLL)],
-                )
-        for a, b in BOTH_WAYS:
-            flows[a] = fuse(
-                ops,
-                luma_pair(views[a], views[b]),
-                returns(ops, flows[a], flows[b], 1e3),
-                [Proposal(flows[a]), *neighbours(flows[a])],
-            )
-        for warp in range(_WARPS):
-            for a, b in BOTH_WAYS:
-                flows[a] = polish(
-                    ops, (views[a], views[b]), flows[a], flows[b], ones, zero, _STRIDES[warp % len(_STRIDES)]
-                )
+        if views is searched:
+            flows = fuse_with_search(ops, views, flows)
+        flows = fuse_with_neighbours(ops, views, flows)
+        supports, bases = [constant(ops, shape, 1.0)] * 2, [ops.zeros((2, *shape))] * 2
+        flows = polish(ops, views, flows, supports, bases, _SMOOTHNESS, warps)
     return flows

@@ -1,0 +1,82 @@
+"""`layerflow flow`: two pictures in, the flow between them out."""
+
+import argparse
+import io
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from layerflow.errors import InputError, OutputError
+from layerflow.options import DEVICES, PRESETS
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from layerflow.model.result import Result
+
+_FLO_TAG = b"PIEH"
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "estimate the optical flow from one picture to another"
+    parser = subparsers.add_parser("flow", help=summary, description=f"{summary.capitalize()}.")
+    parser.set_defaults(command=flow)
+    add = parser.add_argument
+    add("first", metavar="A", help="the picture that the flow starts from")
+    add("second", metavar="B", help="the picture that it leads to, of the same size")
+    add("-o", "--output", required=True, help="a Middlebury .flo, a .npy, or colours in a .png or .jpg")
+    add("--overwrite", action="store_true", help="replace an existing output")
+    add("--preset", choices=PRESETS, default="best", help="speed against accuracy (default: %(default)s)")
+    add("--device", choices=DEVICES, default="auto", help="where the model runs (default: %(default)s)")
+
+
+def _read(name: str) -> tuple["np.ndarray", list[Path]]:
+    """The picture, and the files that the name stands for."""
+    from layerflow.media import open_source
+
+    with open_source(name) as source:
+        frame, *more = islice(source.frames(), 2)
+    if more:
+        raise InputError(f"{name} has several frames, but flow takes two single pictures")
+    return frame.rgb, source.files
+
+
+def _encode(result: "Result", path: Path) -> bytes:
+    import numpy as np
+
+    from layerflow.effects.simple import flow_colours
+    from layerflow.media.picture_sink import encode_picture
+
+    if path.suffix.lower() == ".flo":
+        return (
+            _FLO_TAG
+            + np.array(result.flow.shape[1::-1], "<i4").tobytes()
+            + result.flow.astype("<f4").tobytes()
+        )
+    if path.suffix.lower() == ".npy":
+        np.save(file := io.BytesIO(), result.flow)
+        return file.getvalue()
+    return encode_picture(result.snapshot.deliver(flow_colours(result.snapshot)), path)
+
+
+def flow(arguments: argparse.Namespace) -> int:
+    from layerflow.media.overwrite import OverwriteRules
+    from layerflow.media.picture_sink import PICTURE_OUTPUTS
+    from layerflow.media.sink import output_errors
+    from layerflow.model.pair.estimate import estimate_flow
+
+    path, endings = Path(arguments.output), [".flo", ".npy", *sorted(PICTURE_OUTPUTS)]
+    if path.suffix.lower() not in endings:
+        raise OutputError(f"can't write flow to {path}: its name must end in one of {', '.join(endings)}")
+    (first, first_files), (second, second_files) = _read(arguments.first), _read(arguments.second)
+    with output_errors(path):
+        rules = OverwriteRules([*first_files, *second_files], arguments.overwrite)
+        partial = rules.start(path)  # fail now, not after the model has run
+    try:
+        data = _encode(estimate_flow(first, second, arguments.preset, arguments.device), path)
+        with output_errors(path):
+            partial.write_bytes(data)
+            rules.finish(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return 0
