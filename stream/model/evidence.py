@@ -17,6 +17,7 @@ from layerflow.model.cues.motion import motion_cue
 from layerflow.model.cues.network import NetworkCue
 from layerflow.model.cues.objectness import ObjectnessCue
 from layerflow.model.cues.plate import PlateCue
+from layerflow.model.cues.rivalry import rivalry_cue
 from layerflow.model.cues.subject import subject_cue
 from layerflow.model.observation import Observation
 from layerflow.model.setup import Setup
@@ -58,7 +59,7 @@ class Cues:
         self.memory = MemoryCue(ops, seen, raw_motion.log_odds)
         motion = ops.empty(subject.shape)
         ops.run(_yield_to_memory, motion.shape, motion, raw_motion.log_odds, self.memory.trust)
-        teachers = {"motion": motion}
+        teachers = {"motion": motion, "rivalry": rivalry_cue(ops, seen)}
         if setup.feature_weights:
             teachers["objectness"] = ObjectnessCue(
                 ops, seen, continuity, raw_motion, setup.feature_weights, frame
@@ -90,6 +91,6 @@ class Cues:
         outside = ~watched(zones, self._outside_zones.shape)
         self._ops.device.write(self._outside_zones, np.float32(_OUTSIDE_ZONES) * outside)
 
-    def learn(self, q: Array, small_q: Array) -> None:
-        self._plate.learn(q)
+    def learn(self, small_q: Array) -> None:
+        self._plate.learn(small_q)
         self.memory.learn(small_q, halve(self._ops, self.hints.log_odds), self._rest_s)

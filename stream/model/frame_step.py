@@ -13,7 +13,7 @@ from layerflow.model.evidence import Cues
 from layerflow.model.layers import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
-from layerflow.model.observation import Observation, measure_contrast
+from layerflow.model.observation import Observation, measure_texture
 from layerflow.model.setup import Setup
 from layerflow.model.window import Slot
 
@@ -63,10 +63,8 @@ class FrameStep:
         predicted = warp(ops, self._small_q, flow)
         back = fit_back(ops, flow, predicted)
         camera = watch_camera(ops, back.affine, predicted.shape, clock, is_cut)
-        contrast, texture = measure_contrast(ops, picture)
-        return Observation(
-            picture, contrast, small, texture, pyramid, flow, predicted, back, camera, is_cut, clock
-        )
+        texture = measure_texture(ops, picture)
+        return Observation(picture, small, texture, pyramid, flow, predicted, back, camera, is_cut, clock)
 
     def _infer(self, seen: Observation, field: MeanField) -> Slot:
         """Variational EM: a flow step, then a mask step."""
@@ -91,7 +89,7 @@ class FrameStep:
 
     def _remember(self, seen: Observation) -> None:
         ops = self._ops
-        self.cues.learn(self._q, self._small_q)
+        self.cues.learn(self._small_q)
         copy(ops, self._last_flows, self.flows)
         copy(ops, self._last_luma, seen.picture[0])
         remember_pyramid(ops, seen.pyramid)

@@ -79,7 +79,7 @@ def _look_up(y: Index, x: Index, out: Plane, bins: IntPlane, odds: Values) -> No
 
 class Histograms:
     def __init__(self, ops: Program, seen: Observation) -> None:
-        self._ops, shape = ops, seen.contrast.shape
+        self._ops, shape = ops, seen.shape
         self._bins, self._odds = ops.empty(shape, np.int32), until_cut(ops, seen.is_cut, (_BINS,))
         self._shares, self._totals = (
             until_cut(ops, seen.is_cut, (2, _BINS)),

@@ -74,6 +74,10 @@ def _fit(ops: Ops, flow: Array, q: Array, is_back: bool) -> Motion:
     return Motion(affine, enlarge(ops, fit_surface(ops, samples, prior, affine), flow.shape[1:]))
 
 
+def fit_front(ops: Ops, flow: Array, q: Array) -> Motion:
+    return _fit(ops, flow, q, is_back=False)
+
+
 def fit_back(ops: Ops, flow: Array, q: Array) -> Motion:
     return _fit(ops, flow, q, is_back=True)
 
@@ -91,7 +95,7 @@ def flow_step(ops: Ops, flows: Array, pair: Pair, flow: Array, q: Array, back: M
     FlowFusion picks between the generic flow and the layer's motion as a whole, and refinement follows.
     Only visible pixels count, so where a layer is hidden its motion as a whole wins.
     """
-    layers = (_fit(ops, flow, q, is_back=False), q), (back or fit_back(ops, flow, q), both_layers(ops, q)[1])
+    layers = (fit_front(ops, flow, q), q), (back or fit_back(ops, flow, q), both_layers(ops, q)[1])
     for index, (motion, support) in enumerate(layers):
         fused = fuse(ops, pair, support, [Proposal(motion.surface), Proposal(flow, _FUSION_TOLL)])
         refined = refine(ops, pair, support, fused, motion.surface, _SMOOTHNESS, _AFFINE_PULL, _RELAX_STEPS)

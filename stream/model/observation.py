@@ -12,10 +12,9 @@ from layerflow.model.layers import Motion
 
 @dataclass(frozen=True)
 class Observation:
-    """`picture` and `contrast` have the working size. All other planes are half as wide and high."""
+    """`picture` has the working size. All other planes are half as wide and high."""
 
     picture: Array  # Y, U and V
-    contrast: Array
     small_picture: Array
     texture: Array  # the contrast around a pixel
     pyramid: list[Pair]
@@ -25,6 +24,10 @@ class Observation:
     camera: Camera
     is_cut: Array  # one integer: whether nothing links this frame to the previous one
     clock: Array  # see continuity.STEP
+
+    @property
+    def shape(self) -> Shape:
+        return self.picture.shape[1:]
 
     @property
     def pair(self) -> Pair:
@@ -45,8 +48,7 @@ def _contrast(y: Index, x: Index, out: Plane, picture: Planes) -> None:
     out[y, x] = 0.5 * (across + abs(step_y(picture, 0, y, x, 1)) + abs(step_y(picture, 0, y, x, -1)))
 
 
-def measure_contrast(ops: Program, picture: Array) -> tuple[Array, Array]:
-    """An observation's `contrast` and `texture`."""
+def measure_texture(ops: Program, picture: Array) -> Array:
     contrast = ops.empty(picture.shape[1:])
     ops.run(_contrast, contrast.shape, contrast, picture)
-    return contrast, blur(ops, halve(ops, contrast), 1.2)
+    return blur(ops, halve(ops, contrast), 1.2)

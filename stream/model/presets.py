@@ -6,6 +6,7 @@ from math import sqrt
 from layerflow.errors import InputError
 
 DINOV2, NO_FEATURES = "dinov2", "none"
+_FULL_BUDGET_PIXELS = 854 * 480
 
 
 @dataclass(frozen=True)
@@ -18,15 +19,17 @@ class Preset:
 
     def working_shape(self, height: int, width: int) -> tuple[int, int]:
         """Multiples that halve evenly and fill the vector lanes, so its pixels may not be quite square."""
-        scale = min(1.0, sqrt(self.working_pixels / (height * width)))
+        # A small frame gets a smaller budget, so that it also costs less.
+        pixels = self.working_pixels * min(1.0, height * width / _FULL_BUDGET_PIXELS) ** 0.3
+        scale = min(1.0, sqrt(pixels / (height * width)))
         across = max(1, round(width * scale / 32)) * 32
-        down = max(2, round(min(height, self.working_pixels / across) / 16)) * 16
+        down = max(2, round(min(height, pixels / across) / 16)) * 16
         return down, across
 
 
 PRESETS = {
     "fast": Preset(working_pixels=256 * 144, sweeps=2, rounds=1, look_ahead=0),
-    "balanced": Preset(working_pixels=320 * 192, sweeps=3, rounds=1, look_ahead=0),
+    "balanced": Preset(working_pixels=416 * 224, sweeps=3, rounds=1, look_ahead=0),
     "best": Preset(working_pixels=512 * 288, sweeps=6, rounds=2, look_ahead=4, features=DINOV2),
 }
 

@@ -47,7 +47,7 @@ def _take_hints(y: Index, x: Index, cue: Plane, claims: Planes, hinted: Plane) -
 
 class HintCue:
     def __init__(self, ops: Program, seen: Observation, bilateral: BilateralFilter) -> None:
-        self._device, shape = ops.device, seen.contrast.shape
+        self._device, shape = ops.device, seen.shape
         self._hinted, self._is_used = ops.zeros(shape), ops.zeros((1,), np.int32)
         self.log_odds = ops.zeros(shape)
         with ops.when(self._is_used):

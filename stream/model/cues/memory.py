@@ -155,7 +155,7 @@ def _blend(
 class MemoryCue:
     def __init__(self, ops: Program, seen: Observation, motion: Array) -> None:
         self._ops, self._seen = ops, seen
-        shape, small = seen.contrast.shape, seen.predicted.shape
+        shape, small = seen.shape, seen.predicted.shape
         self.log_odds, self.trust = ops.empty(shape), ops.empty(small)
         self.is_relit, self._turn = ops.zeros((1,), np.int32), ops.zeros((1,), np.int32)
         self._state, self._mean, self._known = (

@@ -60,7 +60,7 @@ class NetworkCue:
         self, ops: Program, seen: Observation, continuity: Continuity, network: "Network", frame: Array
     ) -> None:
         self._ops, self._continuity, self._network, self._frame = ops, continuity, network, frame
-        shape, self._waited_s = seen.contrast.shape, 0.0
+        shape, self._waited_s = seen.shape, 0.0
         self._interval_s = min(_INTERVAL_S_PER_PIXEL * prod(network.input_shape), _LONGEST_INTERVAL_S)
         # Freshness is whether there is a new answer, and whether it replaces the belief whole.
         self._answer, self._freshness = ops.zeros(shape), ops.zeros((2,))

@@ -2,27 +2,28 @@
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import clamp, log_ratio, mix, ramp
-from layerflow.kernels.planes import blur, clear, enlarge, stays_in_view, warp
+from layerflow.kernels.planes import blur, clear, stays_in_view, warp
 from layerflow.kernels.program import Program
 from layerflow.model.observation import Observation, until_cut
 
 _WEIGHT = 0.93
 _TOLERANCE = 21.0  # levels
-_CONTRAST_TOLERANCE = 0.4
+_TEXTURE_TOLERANCE = 0.4
 _CHROMA_WEIGHT = 2.0
 _MOST_AGAINST = 1.5
 _MOST_FOR = 0.34
+_MARGIN_SIGMA = 0.8
 _TRUST_KEPT = 0.96
 _LEARNING_RATE = 0.56
 
 
 @Kernel
 def _judge(
-    y: Index, x: Index, cue: Plane, plate: Planes, picture: Planes, contrast: Plane, back: Planes
+    y: Index, x: Index, cue: Plane, plate: Planes, picture: Planes, texture: Plane, back: Planes
 ) -> None:
     chroma = abs(picture[1, y, x] - plate[1, y, x]) + abs(picture[2, y, x] - plate[2, y, x])
     distance = abs(picture[0, y, x] - plate[0, y, x]) + _CHROMA_WEIGHT * chroma
-    odds = log_ratio(distance, _TOLERANCE + _CONTRAST_TOLERANCE * contrast[y, x])
+    odds = log_ratio(distance, _TOLERANCE + _TEXTURE_TOLERANCE * texture[y, x])
     plate[3, y, x] = plate[3, y, x] if stays_in_view(back, y, x) else 0.0
     cue[y, x] = _WEIGHT * plate[3, y, x] * clamp(odds, -_MOST_AGAINST, _MOST_FOR)
 
@@ -38,19 +39,23 @@ def _learn(y: Index, x: Index, out: Planes, plate: Planes, picture: Planes, spre
 
 class PlateCue:
     def __init__(self, ops: Program, seen: Observation) -> None:
-        self._ops, self._seen, shape = ops, seen, seen.contrast.shape
+        self._ops, self._seen, shape = ops, seen, seen.predicted.shape
         self._last = until_cut(ops, seen.is_cut, (4, *shape))  # Y, U, V, and how far to trust them
         self.log_odds = ops.empty(shape)
-        with ops.when(seen.camera.is_still):
-            clear(ops, self.log_odds)
+        clear(ops, self.log_odds)
         with ops.when(seen.camera.is_moving):
-            back = enlarge(ops, seen.back.surface, shape, 2.0)
+            back = seen.back.surface
             self._plate = warp(ops, self._last, back)
-            ops.run(_judge, shape, self.log_odds, self._plate, seen.picture, seen.contrast, back)
-        clear(ops, self._last[3])
+            ops.run(_judge, shape, self.log_odds, self._plate, seen.small_picture, seen.texture, back)
+        clear(ops, self._last[3])  # it stays clear while the camera is still
 
     def learn(self, q: Array) -> None:
         with self._ops.when(self._seen.camera.is_moving):
             self._ops.run(
-                _learn, q.shape, self._last, self._plate, self._seen.picture, blur(self._ops, q, 1.0)
+                _learn,
+                q.shape,
+                self._last,
+                self._plate,
+                self._seen.small_picture,
+                blur(self._ops, q, _MARGIN_SIGMA),
             )

@@ -35,7 +35,6 @@ _TEXTURE_SHARE = 0.68
 _STEADY_WEIGHT = 0.36
 _STEADY_PADDING = 0.3  # pixels
 _SPEED_PERSISTENCE = 0.94
-_LEVEL = 1
 _FOCUS = 14.0
 _CENTRAL_FOCUS = 3.5
 _FAINT_GAIN = 0.82
@@ -123,9 +122,7 @@ def subject_cue(ops: Program, seen: Observation, motion: MotionCue) -> Array:
     sums = until_cut(ops, seen.is_cut, (7,))
     clear(ops, cue)
     with ops.when(seen.camera.is_moving):
-        colours = halve(ops, seen.small_picture)
-        if _LEVEL == 2:
-            colours = halve(ops, colours)
+        colours = halve(ops, halve(ops, seen.small_picture))
         inside = ops.upload((border_distance(colours.shape[1:]) > 0).astype(np.float32))
         saliency = ops.empty(inside.shape)
         ops.run(_saliency, saliency.shape, saliency, barrier_distance(ops, colours, inside))
