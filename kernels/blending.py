@@ -3,7 +3,8 @@
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix, ramp
 from layerflow.kernels.planes import as_stack, blur, enlarge, fill, halve
-from layerflow.kernels.program import Ops, Shape
+from layerflow.kernels.program import Device, Ops, Shape
+from layerflow.kernels.reduce import means
 
 _FILL_SIGMA = 0.8
 _ENOUGH_WEIGHT = 0.25
@@ -65,18 +66,26 @@ def weigh(ops: Ops, planes: Array, weight: Array, start: float = 0.0, end: float
     return blend(ops, ops.zeros(planes.shape), planes, weight, start, end)
 
 
+def weighted_means(device: Device, planes: Array, weight: Array) -> list[float]:
+    """One for each plane, on the host."""
+    totals, (weights,) = (
+        device.download(means(device, part)).tolist() for part in (weigh(device, planes, weight), weight)
+    )
+    return [total / (weights + 1e-9) for total in totals]
+
+
 @Kernel
 def _normalise(z: Index, y: Index, x: Index, out: Planes, sums: Planes, weight: Plane) -> None:
     out[z, y, x] = sums[z, y, x] / (weight[y, x] + 1e-9)
 
 
 def _spread(ops: Ops, sums: Array, weight: Array) -> Array:
-    means = ops.empty(sums.shape)
-    ops.run(_normalise, sums.shape, means, sums, weight)
+    local = ops.empty(sums.shape)
+    ops.run(_normalise, sums.shape, local, sums, weight)
     if min(weight.shape) < 4:
-        return means
+        return local
     coarser = _spread(ops, *(halve(ops, blur(ops, planes, _FILL_SIGMA)) for planes in (sums, weight)))
-    return blend(ops, enlarge(ops, coarser, weight.shape), means, weight, 0.0, _ENOUGH_WEIGHT)
+    return blend(ops, enlarge(ops, coarser, weight.shape), local, weight, 0.0, _ENOUGH_WEIGHT)
 
 
 def fill_in(ops: Ops, planes: Array, weight: Array) -> Array:

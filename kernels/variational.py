@@ -34,6 +34,7 @@ class View:
     """A picture at one scale."""
 
     picture: Array  # Y, U and V
+    colours: Array  # the same, at the exposure that both pictures share
     features: Array  # what stays constant along the flow
 
     @property
@@ -68,11 +69,11 @@ def _describe(y: Index, x: Index, features: Planes, picture: Planes, surround: P
     features[4, y, x] = _slope_y(picture, 0, y, x)
 
 
-def describe(ops: Ops, picture: Array) -> View:
+def describe(ops: Ops, picture: Array, colours: Array) -> View:
     features = ops.empty((FEATURES, *picture.shape[1:]))
-    scales = blur(ops, picture, _DENOISE_SIGMA), blur(ops, picture, _SURROUND_SIGMA)
+    scales = blur(ops, colours, _DENOISE_SIGMA), blur(ops, colours, _SURROUND_SIGMA)
     ops.run(_describe, picture.shape[1:], features, *scales)
-    return View(picture, features)
+    return View(picture, colours, features)
 
 
 @Kernel

@@ -10,7 +10,7 @@ from layerflow.kernels.maths import clamp_index
 from layerflow.kernels.program import Ops
 
 _RADIUS = 3
-_PASSES = 7
+_PASSES = 5  # two find the extremes, and three more come within a sixteenth of their range
 _FIRST_BRACKET = 512.0  # pixels to either side of a pixel's own flow
 _HUGE = 1e9
 _LUMA_SCALE = 14.0  # levels, at which a neighbour's weight has fallen to a quarter

@@ -70,6 +70,15 @@ def test_the_layer_that_covers_the_other_is_in_front_even_if_it_is_larger(device
     assert overlap(layerflow.estimate_flow(first, second, "fast", device.name).mask, mask) > 0.9
 
 
+def test_a_change_of_exposure_is_no_motion(device):
+    first, second, mask, flow, _ = box_scene((24, 50, 30, 54), (11, -5), (-2, 1))
+    result = layerflow.estimate_flow(
+        first, cv2.convertScaleAbs(second, alpha=0.7, beta=10), "fast", device.name
+    )
+    assert error(result.flow, flow) < 0.3
+    assert overlap(result.mask, mask) > 0.9
+
+
 def test_identical_pictures_give_exactly_no_flow_and_no_mask(device):
     result = layerflow.estimate_flow(ground(37, 45), ground(37, 45), device=device.name)
     for array in result.flow, result.front_flow, result.back_flow, result.mask, result.occluded:
@@ -111,9 +120,9 @@ def test_bad_input_gets_a_clear_error():
     assert "auto, cpu, cuda" in refusal(ground(), ground(), device="tpu")
 
 
-def test_the_weighted_median_agrees_with_sorting(device):
+def test_the_weighted_median_comes_close_to_that_by_sorting(device):
     random = np.random.default_rng(0)
-    flow = random.integers(-4, 5, (2, 12, 40)).astype(np.float32)
+    flow = random.uniform(-40, 40, (2, 12, 40)).astype(np.float32)
     trust = random.uniform(0.1, 1, (12, 40)).astype(np.float32)
     arrays = map(device.upload, (flow, np.zeros((3, 12, 40), np.float32), trust))
     found = device.download(weighted_median(device, *arrays, stride=1))
@@ -122,7 +131,7 @@ def test_the_weighted_median_agrees_with_sorting(device):
         values, weights = (plane[y : y + 7, x : x + 7][disc] for plane in (flow[axis], trust))
         order = np.argsort(values)
         middle = np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)
-        assert found[axis, y + 3, x + 3] == values[order][middle]
+        assert abs(found[axis, y + 3, x + 3] - values[order][middle]) <= np.ptp(values) / 16
 
 
 def test_the_weighted_median_keeps_a_line_that_has_its_own_colour(device):

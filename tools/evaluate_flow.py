@@ -14,6 +14,7 @@ import numpy as np
 
 from layerflow import estimate_flow
 from layerflow.kernels.bilateral import BilateralFilter
+from layerflow.kernels.variational import describe
 from layerflow.model.pair import em, estimate, flows, masks, polish, start
 from layerflow.options import DEVICES, PRESETS
 
@@ -129,6 +130,8 @@ def generated_scene(data: Path, seed: int) -> Case:
         _depth(sheets, 1).astype(np.uint8), grid + flow, None, cv2.INTER_NEAREST, borderValue=255
     )
     first, second = (_expose(random, sheets, time, shutter) for time in (0, 1))
+    if seed % 8 > 5:
+        second = cv2.convertScaleAbs(second, alpha=random.uniform(0.8, 0.95))  # a change of exposure
     return Case(f"scene {seed}", first, second, flow, landing > depth)
 
 
@@ -170,6 +173,9 @@ WITHOUT_IN_START: dict[str, list[Swap]] = {
     "the weighted median": [
         (user, "weighted_median", lambda ops, flow, *_: flow) for user in (start, polish)
     ],
+    "the exposure's correction": [
+        (start, "expose_alike", lambda ops, pictures, *_: tuple(describe(ops, one, one) for one in pictures))
+    ],
     "the exhaustive search": [(start, "fuse_with_search", lambda ops, views, flows: flows)],
     "the neighbours' proposals": [(start, "fuse_with_neighbours", lambda ops, views, flows: flows)],
 }
@@ -179,7 +185,7 @@ def _variants(case: Case, preset: str, device: str) -> Callable[[list[Swap], boo
     """Estimates the case's flow with parts swapped. The start is reused where they leave it alone."""
     starts = []
 
-    def shared_start(*arguments: Any) -> list[Any]:
+    def shared_start(*arguments: Any) -> Any:
         if not starts:
             starts.append(start.generic_flows(*arguments))
         return starts[0]

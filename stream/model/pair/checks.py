@@ -40,7 +40,7 @@ def matches(ops: Ops, views: Views, flow: Array, scale: float) -> Array:
     """1 where the flow leads to the same colour, and a half at a mismatch of `scale` levels."""
     own, other = views
     out = ops.empty(flow.shape[1:])
-    ops.run(_compare, out.shape, out, own.picture, warp(ops, other.picture, flow), scale)
+    ops.run(_compare, out.shape, out, own.colours, warp(ops, other.colours, flow), scale)
     return out
 
 

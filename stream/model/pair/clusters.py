@@ -1,12 +1,11 @@
 """The generic flow, clustered into two motions: the one that most pixels follow, and the rest."""
 
 from layerflow.kernels.affine import affine_flow, fit_affine
-from layerflow.kernels.blending import blend, constant, weigh
+from layerflow.kernels.blending import blend, constant, weigh, weighted_means
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import length
 from layerflow.kernels.planes import warp
 from layerflow.kernels.program import Device
-from layerflow.kernels.reduce import means
 from layerflow.kernels.variational import Views
 from layerflow.model.pair.checks import trust_in
 from layerflow.model.pair.ways import both_ways
@@ -23,17 +22,12 @@ def _distance(y: Index, x: Index, out: Plane, first: Planes, second: Planes) -> 
     out[y, x] = length(first[0, y, x] - second[0, y, x], first[1, y, x] - second[1, y, x])
 
 
-def _weighted_mean(ops: Device, plane: Array, weight: Array) -> float:
-    total, weights = (ops.download(means(ops, part)).item() for part in (weigh(ops, plane, weight), weight))
-    return total / (weights + 1e-9)
-
-
 def _split(ops: Device, residual: Array, trust: Array) -> float:
     """The residual that parts the two clusters. Flow bleeds across an edge, which so lies at half height."""
     split = _LEAST_GAP
     for _ in range(_SPLITS):
         apart = weigh(ops, trust, residual, split, 1.01 * split)
-        split = max(_SHARE * _weighted_mean(ops, residual, apart), _LEAST_GAP)
+        split = max(_SHARE * weighted_means(ops, residual, apart)[0], _LEAST_GAP)
     return split
 
 

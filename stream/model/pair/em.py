@@ -41,21 +41,24 @@ def _with_new_flows(ops: Device, views: Views, layers: Layers, generic: list[Arr
     return replace(layers, front=front, back=back)
 
 
-def _with_new_masks(step: MaskStep, layers: Layers, toll: float = 0.0) -> tuple[Layers, float]:
-    """And their energy, plus the toll."""
-    links = step.link(layers.front, layers.back)
-    masks = step.infer(layers.masks, links, layers.clusters)
-    return replace(layers, masks=masks), step.energy(masks, links) + toll
+def _with_new_masks(step: MaskStep, layers: Layers) -> Layers:
+    return replace(
+        layers, masks=step.infer(layers.masks, step.link(layers.front, layers.back), layers.clusters)
+    )
+
+
+def _in_better_order(ops: Device, step: MaskStep, layers: Layers) -> Layers:
+    """A mask step for each depth order; the lower energy wins."""
+    orders = [_with_new_masks(step, order) for order in (layers, reverse_depth(ops, layers))]
+    usual, other = (step.energy(order.masks, step.link(order.front, order.back)) for order in orders)
+    return orders[other + _REVERSAL_TOLL < usual]
 
 
 def separate(ops: Device, views: Views, generic: list[Array], rounds: int) -> Layers:
-    """A round is a flow step, then a mask step. The first one tries both depth orders."""
+    """A round is a flow step, then a mask step."""
     step, clusters = MaskStep(ops, views), cluster(ops, views, generic)
     layers = Layers(generic, generic, step.guess(clusters), clusters)
     for number in range(rounds):
         layers = _with_new_flows(ops, views, layers, generic)
-        orders = [_with_new_masks(step, layers)]
-        if number == 0:
-            orders.append(_with_new_masks(step, reverse_depth(ops, layers), _REVERSAL_TOLL))
-        layers, _ = min(orders, key=lambda order: order[1])
+        layers = _with_new_masks(step, layers) if number else _in_better_order(ops, step, layers)
     return layers

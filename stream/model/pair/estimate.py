@@ -11,7 +11,6 @@ from layerflow.kernels.colour import shrink_to_yuv
 from layerflow.kernels.language import Array
 from layerflow.kernels.planes import copy
 from layerflow.kernels.upsample import threshold, upsample_matte
-from layerflow.kernels.variational import describe
 from layerflow.model.devices import open_device
 from layerflow.model.pair.checks import returns
 from layerflow.model.pair.em import separate
@@ -27,7 +26,7 @@ _OCCLUSION_PX = 1.5  # by how much a visible pixel's round trip may miss
 @dataclass(frozen=True)
 class Budget:
     working_pixels: int  # larger pictures are scaled down to this
-    warps: int  # at each level of the start
+    warps: int  # at each coarse level of the start
     rounds: int  # of EM
 
     def working_shape(self, height: int, width: int) -> tuple[int, ...]:
@@ -71,8 +70,8 @@ def estimate_flow(first: Array, second: Array, preset: str = "best", device: str
     budget, ops = BUDGETS[preset], open_device(device)
     (first, from_host), (second, _) = ops.adopt(first), ops.adopt(second)
     shape = budget.working_shape(*first.shape[:2])
-    views = describe(ops, shrink_to_yuv(ops, first, shape)), describe(ops, shrink_to_yuv(ops, second, shape))
-    layers = separate(ops, views, generic_flows(ops, views, budget.warps), budget.rounds)
+    pictures = [shrink_to_yuv(ops, picture, shape) for picture in (first, second)]
+    layers = separate(ops, *generic_flows(ops, pictures, budget.warps), budget.rounds)
 
     q, flows = layers.masks[0], ops.empty((2, 2, *shape))
     copy(ops, flows[0], layers.front[0])
@@ -84,6 +83,6 @@ def estimate_flow(first: Array, second: Array, preset: str = "best", device: str
         objects=(),
         scene_changed=False,
         found_figure=bool(ops.download(q).max() > 0.5),
-        snapshot=Snapshot(ops, from_host, first, views[0].picture, q, flows, cues={}),
+        snapshot=Snapshot(ops, from_host, first, pictures[0], q, flows, cues={}),
         occlusion=rescale(ops, seen_again, -1.0, 1.0),
     )

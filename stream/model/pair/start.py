@@ -6,11 +6,12 @@ from layerflow.kernels.blending import choose, constant
 from layerflow.kernels.language import Array
 from layerflow.kernels.matching import Proposal, fuse
 from layerflow.kernels.planes import blur, enlarge
-from layerflow.kernels.program import Ops
+from layerflow.kernels.program import Device, Ops
 from layerflow.kernels.search import search
 from layerflow.kernels.variational import Views, descend, describe, luma_pair
 from layerflow.kernels.weighted_median import weighted_median
 from layerflow.model.pair.checks import returns
+from layerflow.model.pair.exposure import expose_alike
 from layerflow.model.pair.polish import polish
 from layerflow.model.pair.ways import both_ways
 
@@ -18,6 +19,7 @@ _RATIO = 0.7  # of one level's sides to those of the level below
 _ANTIALIAS_SIGMA = 0.55
 _SMALLEST_SIDE = 12
 _SMOOTHNESS = 0.3
+_FINE_LEVELS, _FINE_WARPS = 2, 2  # these levels cost the most, and the layers refine the flow again
 _TOLL = 0.3
 _NEIGHBOURS = [shift for step in (3, 8) for shift in ((0, step), (0, -step), (step, 0), (-step, 0))]
 _ANY_DISTANCE = 1e3
@@ -29,15 +31,12 @@ _MUTUAL_SIGMA = 2.0
 _MUTUAL_SHARE = 0.4
 
 
-def build_levels(ops: Ops, views: Views) -> list[Views]:
+def build_levels(ops: Ops, pictures: list[Array]) -> list[list[Array]]:
     """Finest first."""
-    levels, finest = [views], views[0].shape
+    levels, finest = [pictures], pictures[0].shape[1:]
     while min(finest) * (scale := _RATIO ** len(levels)) >= _SMALLEST_SIDE:
         shape = tuple(round(side * scale) for side in finest)
-        first, second = (
-            enlarge(ops, blur(ops, view.picture, _ANTIALIAS_SIGMA), shape) for view in levels[-1]
-        )
-        levels.append((describe(ops, first), describe(ops, second)))
+        levels.append([enlarge(ops, blur(ops, picture, _ANTIALIAS_SIGMA), shape) for picture in levels[-1]])
     return levels
 
 
@@ -69,16 +68,22 @@ def fuse_with_neighbours(ops: Ops, views: Views, flows: list[Array]) -> list[Arr
     ]
 
 
-def generic_flows(ops: Ops, finest: Views, warps: int) -> list[Array]:
+def generic_flows(ops: Device, finest: list[Array], warps: int) -> tuple[Views, list[Array]]:
+    """The views of two YUV pictures, and the flows between them."""
     levels = build_levels(ops, finest)
-    searched = next((views for views in levels[2:] if prod(views[0].shape) <= _SEARCH_PIXELS), None)
-    flows = [ops.zeros((2, *levels[-1][0].shape))] * 2
-    for views in reversed(levels):
+    searched = next((pictures for pictures in levels[2:] if pictures[0][0].size <= _SEARCH_PIXELS), None)
+    first, second = levels[-1]
+    views = describe(ops, first, first), describe(ops, second, second)
+    flows = [ops.zeros((2, *views[0].shape))] * 2
+    for level, pictures in reversed(list(enumerate(levels))):
+        views = expose_alike(ops, pictures, views, flows)
         shape = views[0].shape
         flows = [enlarge(ops, flow, shape, max(shape) / max(flow.shape[1:])) for flow in flows]
-        if views is searched:
+        if pictures is searched:
             flows = fuse_with_search(ops, views, flows)
         flows = fuse_with_neighbours(ops, views, flows)
         supports, bases = [constant(ops, shape, 1.0)] * 2, [ops.zeros((2, *shape))] * 2
-        flows = polish(ops, views, flows, supports, bases, _SMOOTHNESS, warps)
-    return flows
+        flows = polish(
+            ops, views, flows, supports, bases, _SMOOTHNESS, _FINE_WARPS if level < _FINE_LEVELS else warps
+        )
+    return views, flows
