@@ -7,8 +7,6 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-NO_CHROMIUM = "Chromium is not on the PATH: apt-get install chromium has it"
 INSECURE_NAME = "layerflow.test"  # leads to loopback, but is not localhost to the browser
 _FLAGS = [
     "--allow-loopback-in-peer-connection",
@@ -29,5 +27,5 @@ def chromium(camera: Path) -> Iterator[Browser]:
     """A context gets the camera only with `permissions=["camera"]`."""
     with sync_playwright() as playwright:
         flags = [*_FLAGS, f"--use-file-for-fake-video-capture={camera}"]
-        with playwright.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
+        with playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags) as browser:
             yield browser

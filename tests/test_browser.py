@@ -2,15 +2,14 @@
 
 # ruff: noqa: F401, F811 - fixtures are imported
 
-import os
 import re
 from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from browser_tools import CHROMIUM, INSECURE_NAME, NO_CHROMIUM, chromium
-from live_tools import PATIENCE_S, wait_for
+from browser_tools import INSECURE_NAME, chromium
+from live_tools import PATIENCE_S, need_program, wait_for
 from playwright.sync_api import expect
 from server_fixtures import (
     MASK,
@@ -34,8 +33,7 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 @pytest.fixture(scope="module")
 def browser(network, tmp_path_factory):
-    if not CHROMIUM:
-        (pytest.fail if os.environ.get("LAYERFLOW_NO_SKIPS") == "1" else pytest.skip)(NO_CHROMIUM)
+    need_program("chromium", "apt-get install chromium")
     with chromium(write_y4m(tmp_path_factory.mktemp("camera") / "still.y4m", [STILL] * 2)) as browser:
         yield browser
 

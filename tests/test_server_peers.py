@@ -2,8 +2,10 @@
 
 # ruff: noqa: F401, F811 - fixtures are imported
 
+import gc
 import re
 import socket
+import weakref
 from dataclasses import replace
 from ipaddress import ip_address
 
@@ -60,6 +62,18 @@ def test_a_camera_comes_back_by_its_visitors_choices_and_is_freed(server):
         assert server.viewer("DELETE", client.location).status == 200
         assert server.viewer("GET", client.location).status == 404
     wait_for(lambda: threads_named("layerflow-relay") == relays and not threads_named("video-decoder"))
+
+
+def test_a_camera_is_freed_without_a_garbage_collection(server):
+    gc.disable()
+    try:
+        with Client([STILL]) as client:
+            client.connect(server.viewer, "/camera")
+            wait_for(lambda: client.count)
+            relay = weakref.ref(server.peers.find(client.location.rpartition("/")[2]).feed)
+        wait_for(lambda: relay() is None)
+    finally:
+        gc.enable()
 
 
 def test_no_one_else_sees_a_camera(server):

@@ -22,13 +22,15 @@ class Viewer(MediaStreamTrack):
 
     def __init__(self, subscribe: Callable[[OnPicture], Subscription]) -> None:
         super().__init__()
-        self._subscribe, self._server_loop = subscribe, asyncio.get_running_loop()
+        self._server_loop = asyncio.get_running_loop()
+        self._subscribe: Callable[[OnPicture], Subscription] | None = subscribe
         self._subscription: Subscription | None = None
         self._newest: asyncio.Queue[av.VideoFrame] = asyncio.Queue(1)
         self._reformatter = VideoReformatter()
 
     async def recv(self) -> av.VideoFrame:
-        self._subscription = self._subscription or self._subscribe(self._offer)
+        if self._subscribe and not self._subscription:
+            self._subscription = self._subscribe(self._offer)
         return await self._newest.get()
 
     async def jpeg(self) -> bytes:
@@ -38,6 +40,8 @@ class Viewer(MediaStreamTrack):
         super().stop()
         if self._subscription:
             self._subscription.close()
+        # aiortc's objects keep a track until the next full collection, and that must not keep a model.
+        self._subscription = self._subscribe = None
 
     def _offer(self, frame: av.VideoFrame, _received_s: float) -> None:
         with suppress(RuntimeError):  # A last picture may come when the loop has closed.

@@ -1,6 +1,8 @@
 """A feed whose pictures are pushed to it over WebRTC: a visitor's camera, or what a publisher sends."""
 
+import ctypes
 import logging
+import platform
 import threading
 import time
 from collections import deque
@@ -117,6 +119,8 @@ class Relay:
                 log.error("%s: %s", self.name, error, exc_info=not isinstance(error, LayerflowError))
         if self._processor:
             self._processor.close()
+            self._processor = None
+            _return_free_memory()
 
     def _load(self) -> None:
         self._state, self.error = "loading", None
@@ -149,3 +153,9 @@ class Relay:
             processor.hint(Hint(figure=figure, points=[(x * (frame.width - 1), y * (frame.height - 1))]))
         self._presenter.present(picture, processor)
         self._state, self._processed = "live", self._processed + 1
+
+
+def _return_free_memory() -> None:
+    """glibc keeps a freed model in its thread's arena, and the next camera's thread seldom gets that one."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -17,16 +17,15 @@ log = logging.getLogger("layerflow")
 
 def serve(site: Site) -> None:
     feeds = list(site.feeds.values())
-    try:
-        with listening(site) as address:
+    with ThreadPoolExecutor(len(feeds) + 1) as stopping, listening(site) as address:
+        try:
             for feed in feeds:
                 feed.start()
             _announce(site, address)
             _watch_over(site)
-    finally:
-        with ThreadPoolExecutor(len(feeds) + 1) as pool:  # Together, since each may wait a moment.
-            for feed in feeds:
-                pool.submit(feed.stop)
+        finally:
+            for feed in feeds:  # All at once, and while the peers close, since each may wait a moment.
+                stopping.submit(feed.stop)
 
 
 def _announce(site: Site, address: URL) -> None:
