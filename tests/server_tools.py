@@ -203,7 +203,8 @@ class Client:
         codec: str = "H264",
         sound: bool = False,
     ) -> None:
-        self.count, self.last, self.location = 0, np.zeros((0, 0, 3), np.uint8), ""
+        self.count, self.location = 0, ""
+        self.last: np.ndarray = np.zeros((0, 0, 3), np.uint8)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
