@@ -1,4 +1,4 @@
-"""Fixtures for the devices and the person model."""
+"""Fixtures for the devices and the models."""
 
 import os
 from importlib.util import find_spec
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from layerflow.errors import DeviceError
+from layerflow.errors import DeviceError, ModelError
 
 EMULATED = pytest.param("emulated", marks=pytest.mark.cuda_source)
 
@@ -16,7 +16,7 @@ def pytest_addoption(parser):
         "--require",
         action="append",
         default=[],
-        choices=["cupy", "gpu", "person"],
+        choices=["cupy", "features", "gpu", "person"],
         help="fail, rather than skip, the tests that need this when it is absent",
     )
 
@@ -62,6 +62,18 @@ def device(request):
 @pytest.fixture(params=[EMULATED, "cuda"])
 def gpu(request):
     return _open(request)
+
+
+@pytest.fixture
+def feature_weights(request):
+    """DINOv2's, downloaded once."""
+    from layerflow.networks.feature_weights import load_weights
+
+    try:
+        return load_weights("dinov2")
+    except ModelError as error:
+        reason = str(error)
+    return _absent(request, "features", reason)
 
 
 @pytest.fixture

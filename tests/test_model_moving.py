@@ -75,3 +75,24 @@ def test_a_figure_that_pauses_stays_while_the_camera_moves_on():
     clip = [with_square(np.roll(ground, -i, 1), 30 + 3 * min(i, 15) - max(i - 15, 0)) for i in range(45)]
     *_, last = layerflow.segment(noisy(frame for frame, _ in clip))
     assert iou(last.mask, clip[-1][1]) > 0.8
+
+
+def test_motion_alone_finds_figures_that_look_like_the_ground():
+    ground, rows, columns = room(size=(240, 320)), *np.ogrid[:240, :320]
+    skin = room(seed=3, size=(240, 320))
+    for pan in 0, 2:
+        clip = []
+        for index in range(30):
+            frame, mask = np.roll(ground, -pan * index, 1), np.zeros((240, 320), bool)
+            for left, top, speed in (20, 20, 3), (250, 160, -4):
+                square = (abs(rows - top - 30) < 30) & (abs(columns - left - speed * index - 30) < 30)
+                frame, mask = (
+                    np.where(square[..., None], np.roll(skin, speed * index, 1), frame),
+                    mask | square,
+                )
+            clip.append((frame, mask))
+        results = layerflow.segment(noisy(frame for frame, _ in clip))
+        assert (
+            np.mean([iou(result.mask, mask) for result, (_, mask) in zip(results, clip, strict=True)][3:])
+            > 0.65
+        )

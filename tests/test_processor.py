@@ -21,7 +21,7 @@ def play(processor, indices):
 
 
 def test_each_picture_is_made_with_its_own_mask():
-    picture, result = play(Processor(Recipe("mask", preset="best")), range(7))
+    picture, result = play(Processor(Recipe("mask", preset="best", features="none")), range(7))
     assert result.index == 6 and ((picture > 0) != MASKS).sum(axis=(1, 2)).argmin() == 6
 
 

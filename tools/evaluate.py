@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import cv2
@@ -24,18 +23,19 @@ def scored(clip: Path, options: Options) -> Iterator[tuple[layerflow.Result, np.
     return ((result, truth) for result, truth in pairs if is_scored(truth))
 
 
+def clip_scores(clip: Path, options: Options) -> np.ndarray:
+    """J and the boundary F."""
+    pairs = ((result.mask, truth == FIGURE) for result, truth in scored(clip, options))
+    return np.mean([(iou(*pair), boundary_f(*pair)) for pair in pairs], axis=0)
+
+
 def moving(data: Path, options: Options) -> None:
-    rows, started, count = [], perf_counter(), 0
+    rows = []
     for clip in clips(data, "moving-camera"):
-        scores = [
-            (iou(r.mask, t == FIGURE), boundary_f(r.mask, t == FIGURE)) for r, t in scored(clip, options)
-        ]
-        rows.append(np.mean(scores, axis=0))
-        count += len(scores)
+        rows.append(clip_scores(clip, options))
         print(f"{clip.name:18} J {rows[-1][0]:.3f}  boundary F {rows[-1][1]:.3f}", flush=True)
     for name, part in ("odd (tuned on)", rows[::2]), ("even (held out)", rows[1::2]), ("mean", rows):
         print("{:18} J {:.3f}  boundary F {:.3f}".format(name, *np.mean(part, axis=0)))
-    print(f"{count / (perf_counter() - started):.1f} frames a second, with decoding and scoring")
 
 
 def fixed(data: Path, options: Options) -> None:

@@ -28,6 +28,8 @@ def boundary_f(mask: np.ndarray, truth: np.ndarray) -> float:
     )
     if not (found.any() and true.any()):
         return float(found.any() == true.any())
+    left, top, width, height = cv2.boundingRect(found | true)
+    found, true = (outline[top : top + height, left : left + width] for outline in (found, true))
     precision, recall = cv2.dilate(true, disc)[found > 0].mean(), cv2.dilate(found, disc)[true > 0].mean()
     return float(2 * precision * recall / max(precision + recall, 1e-9))
 

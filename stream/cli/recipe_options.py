@@ -64,6 +64,11 @@ def add_recipe_options(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("speed").add_argument
     add("--preset", choices=PRESETS, default="balanced", help="speed against accuracy (default: %(default)s)")
+    add(
+        "--features",
+        metavar="dinov2|none|FOLDER",
+        help="self-supervised features, which are slow and find objects better (default: dinov2 for best)",
+    )
     add("--device", choices=DEVICES, default="auto", help="where the model runs (default: %(default)s)")
 
 
@@ -84,6 +89,7 @@ def read_recipe(arguments: argparse.Namespace) -> "Recipe":
         ),
         preset=arguments.preset,
         device=arguments.device,
+        features=arguments.features,
     )
 
 

@@ -19,6 +19,7 @@ from layerflow.model.cues.objectness import ObjectnessCue
 from layerflow.model.cues.plate import PlateCue
 from layerflow.model.cues.rivalry import rivalry_cue
 from layerflow.model.cues.subject import subject_cue
+from layerflow.model.cues.travel import travel_cue
 from layerflow.model.observation import Observation
 from layerflow.model.setup import Setup
 from layerflow.model.zones import Zone, watched
@@ -67,10 +68,13 @@ class Cues:
             for cue, share in (motion, _MOTION_BESIDE_OBJECTNESS), (subject, _SUBJECT_BESIDE_OBJECTNESS):
                 ops.run(_yield_to_objectness, cue.shape, cue, seen.camera.moving, share)
         teacher = add_up(ops, [*teachers.values(), halve(ops, self.memory.log_odds)])
+        colour = colour_cue(ops, seen, teacher, subject, self.memory.trust)
+        self._travel = travel_cue(ops, seen, raw_motion, colour)
         self.by_name = {
             **teachers,
             "subject": subject,
-            "colour": colour_cue(ops, seen, teacher, subject, self.memory.trust),
+            "colour": colour,
+            "travel": self._travel.log_odds,
             "plate": self._plate.log_odds,
             "memory": self.memory.log_odds,
         }
@@ -93,4 +97,4 @@ class Cues:
 
     def learn(self, small_q: Array) -> None:
         self._plate.learn(small_q)
-        self.memory.learn(small_q, halve(self._ops, self.hints.log_odds), self._rest_s)
+        self.memory.learn(small_q, self._travel.progress, halve(self._ops, self.hints.log_odds), self._rest_s)

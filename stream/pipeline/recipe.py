@@ -26,6 +26,7 @@ class Recipe:
     hints: Sequence[Hint] = ()
     preset: str = "balanced"
     device: str = "auto"
+    features: str | None = None  # None leaves the choice to the preset
 
     def __post_init__(self) -> None:
         if self.background is not None and self.effect != "replace":
@@ -47,4 +48,5 @@ class Recipe:
             inclusive=self.invert,
             zones=self.zones,
             hints=self.hints,
+            features=self.features,
         )

@@ -13,6 +13,8 @@ from layerflow.model.observation import Observation
 _DOUBT = 0.27  # weaker evidence teaches nothing
 _SUBJECT_SHARE = 0.64
 _Q_SHARE = 0.46
+_VETO = 2.0
+_VETO_FROM = 2.0
 _BESIDE_MEMORY = 0.3
 
 
@@ -24,8 +26,10 @@ def _lessons(y: Index, x: Index, out: Planes, motion: Plane, subject: Plane, pre
 
 
 @Kernel
-def _yield_to_memory(y: Index, x: Index, cue: Plane, trust: Plane) -> None:
-    cue[y, x] *= mix(1.0, _BESIDE_MEMORY, trust[y, x])
+def _judge(y: Index, x: Index, cue: Plane, trust: Plane) -> None:
+    # A colour that only the ground has overrules the coarser cues, which can't see a thin gap.
+    odds = cue[y, x] - _VETO * max(-cue[y, x] - _VETO_FROM, 0.0)
+    cue[y, x] = mix(odds, _BESIDE_MEMORY * cue[y, x], trust[y, x])
 
 
 def colour_cue(ops: Program, seen: Observation, motion: Array, subject: Array, memory_trust: Array) -> Array:
@@ -33,5 +37,5 @@ def colour_cue(ops: Program, seen: Observation, motion: Array, subject: Array, m
     ops.run(_lessons, motion.shape, lessons, motion, subject, seen.predicted)
     histograms.learn(lessons)
     cue = histograms.log_odds()
-    ops.run(_yield_to_memory, cue.shape, cue, enlarge(ops, memory_trust, cue.shape))
+    ops.run(_judge, cue.shape, cue, enlarge(ops, memory_trust, cue.shape))
     return cue

@@ -10,7 +10,7 @@ from layerflow.kernels.reduce import means
 from layerflow.model.continuity import STEP, share_of
 from layerflow.model.memory.light import measure_gain
 from layerflow.model.memory.samples import SAMPLES, Samples
-from layerflow.model.memory.tenure import follow_travel, judge_intake
+from layerflow.model.memory.tenure import judge_intake, prove_travel
 from layerflow.model.memory.view import View
 from layerflow.model.observation import Observation
 
@@ -201,11 +201,11 @@ class MemoryCue:
         ops.run(_product, cue.shape, self.log_odds, view.to_picture(cue), enlarge(ops, covered, cue.shape))
         ops.run(_product, small, self.trust, view.to_picture(self._known), covered)
 
-    def learn(self, q: Array, hinted: Array, rest_s: float) -> None:
-        """`q` and the hint cue `hinted` are at half the working size."""
+    def learn(self, q: Array, progress: Array, hinted: Array, rest_s: float) -> None:
+        """Q, the travel cue's progress and the hint cue, all at half the working size."""
         ops, seen, view, shape = self._ops, self._seen, self._view, self.log_odds.shape
         with ops.when(seen.camera.is_still):
-            travel = view.to_memory(follow_travel(ops, seen, q, hinted))
+            travel = view.to_memory(prove_travel(ops, seen, progress, q, hinted))
             q = view.to_memory(q)
             intake = judge_intake(ops, seen, q, travel, (self._small_picture, self._mean, self._gain), rest_s)
             shares, chosen = ops.empty((2, *q.shape)), ops.empty(shape, np.uint8)

@@ -25,6 +25,7 @@ _FAINT_SIGNAL = 0.83  # times the noise
 _CLEAR_SIGNAL = 1.5
 _VETO_WHEN_FAINT = 0.39
 _TRUST_WITHOUT_GAIN = 0.16
+_MATCH_SIGMA = 1.8
 _FULL_GAIN = 1.2  # grey levels
 _PERSISTENCE = 0.18
 
@@ -34,22 +35,28 @@ class MotionCue:
     log_odds: Array
     figure: Array  # weights that pick out the figure, or what may become one
     activity: Array  # two values from 0 to 1: whether anything moves on its own, and how clearly
+    mismatches: Array  # see compare_with_back
 
 
 @Kernel
-def _compare(
-    y: Index,
-    x: Index,
-    residual: Plane,
-    gain: Plane,
-    flow: Planes,
-    back: Planes,
-    current: Plane,
-    previous: Plane,
+def _mismatches(
+    y: Index, x: Index, out: Planes, current: Plane, previous: Plane, flow: Planes, back: Planes
 ) -> None:
-    residual[y, x] = length(flow[0, y, x] - back[0, y, x], flow[1, y, x] - back[1, y, x])
-    saved = mismatch_along(current, previous, back, y, x) - mismatch_along(current, previous, flow, y, x)
-    gain[y, x] = saved if stays_in_view(back, y, x) else 0.0
+    in_view = 1.0 if stays_in_view(back, y, x) else 0.0
+    out[0, y, x] = in_view * mismatch_along(current, previous, flow, y, x)
+    out[1, y, x] = in_view * mismatch_along(current, previous, back, y, x)
+
+
+def compare_with_back(ops: Program, seen: Observation, flow: Array, sigma: float) -> Array:
+    """The mismatch around each pixel along `flow`, and along the back layer's motion."""
+    out = ops.empty(flow.shape)
+    ops.run(_mismatches, flow.shape[1:], out, seen.pair.current, seen.pair.previous, flow, seen.back.surface)
+    return blur(ops, out, sigma)
+
+
+@Kernel
+def _residual(y: Index, x: Index, out: Plane, flow: Planes, back: Planes) -> None:
+    out[y, x] = length(flow[0, y, x] - back[0, y, x], flow[1, y, x] - back[1, y, x])
 
 
 @Kernel
@@ -79,24 +86,24 @@ def _set_scale(i: Index, scale: Values, activity: Values, sums: Values, affine: 
 
 
 @Kernel
-def _judge(y: Index, x: Index, cue: Plane, residual: Plane, gain: Plane, scale: Values) -> None:
+def _judge(y: Index, x: Index, cue: Plane, residual: Plane, mismatches: Planes, scale: Values) -> None:
     odds = clamp(_WEIGHT * log_ratio(residual[y, x], scale[0]), -_MOST_AGAINST, _MOST_FOR)
+    gain = mismatches[1, y, x] - mismatches[0, y, x]
     # A flow that matches no better than the back layer's is likely a guess, as in a clear sky.
-    trust = mix(_TRUST_WITHOUT_GAIN, 1.0, ramp(gain[y, x], 0.0, _FULL_GAIN)) if odds > 0.0 else scale[1]
+    trust = mix(_TRUST_WITHOUT_GAIN, 1.0, ramp(gain, 0.0, _FULL_GAIN)) if odds > 0.0 else scale[1]
     cue[y, x] = mix(trust * odds, cue[y, x], _PERSISTENCE)
 
 
 def motion_cue(ops: Program, seen: Observation) -> MotionCue:
     shape, affine = seen.predicted.shape, seen.back.affine
-    residual, gain, weighted = ops.empty(shape), ops.empty(shape), ops.empty((4, *shape))
-    ops.run(
-        _compare, shape, residual, gain, seen.flow, seen.back.surface, seen.pair.current, seen.pair.previous
-    )
+    residual, weighted = ops.empty(shape), ops.empty((4, *shape))
+    mismatches = compare_with_back(ops, seen, seen.flow, _MATCH_SIGMA)
+    ops.run(_residual, shape, residual, seen.flow, seen.back.surface)
     ops.run(_weigh, shape, weighted, residual, seen.predicted, ops.upload(border_distance(shape)), affine)
     scale, activity = ops.empty((2,)), ops.empty((2,))
     ops.run(_set_scale, (1,), scale, activity, means(ops, weighted), affine)
     last_cue = until_cut(ops, seen.is_cut, shape)
     cue = warp(ops, last_cue, seen.flow)
-    ops.run(_judge, shape, cue, residual, blur(ops, gain, 2.0), scale)
+    ops.run(_judge, shape, cue, residual, mismatches, scale)
     copy(ops, last_cue, cue)
-    return MotionCue(cue, weighted[0], activity)
+    return MotionCue(cue, weighted[0], activity, mismatches)

@@ -6,10 +6,10 @@ layer does not explain either, such as water and parallax.
 
 from layerflow.kernels.affine import SUPPORT
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
-from layerflow.kernels.matching import mismatch_along
 from layerflow.kernels.maths import clamp, length, log_ratio, ramp
-from layerflow.kernels.planes import blur, clear
+from layerflow.kernels.planes import clear
 from layerflow.kernels.program import Program
+from layerflow.model.cues.motion import compare_with_back
 from layerflow.model.layers import fit_front
 from layerflow.model.observation import Observation
 
@@ -20,14 +20,6 @@ _MOST_FOR = 1.5
 _MOST_AGAINST = 1.0
 _FLOW_WEIGHT = 0.5
 _FLOW_PADDING = 0.15  # pixels
-
-
-@Kernel
-def _mismatches(
-    y: Index, x: Index, out: Planes, current: Plane, previous: Plane, front: Planes, back: Planes
-) -> None:
-    out[0, y, x] = mismatch_along(current, previous, front, y, x)
-    out[1, y, x] = mismatch_along(current, previous, back, y, x)
 
 
 @Kernel
@@ -53,12 +45,11 @@ def _judge(
 
 def rivalry_cue(ops: Program, seen: Observation) -> Array:
     shape = seen.predicted.shape
-    cue, mismatches = ops.empty(shape), ops.empty((2, *shape))
+    cue = ops.empty(shape)
     clear(ops, cue)
     with ops.when(seen.camera.is_moving):
         front = fit_front(ops, seen.flow, seen.predicted)
         surfaces = front.surface, seen.back.surface
-        ops.run(_mismatches, shape, mismatches, seen.pair.current, seen.pair.previous, *surfaces)
-        pooled = blur(ops, mismatches, _MATCH_SIGMA)
+        pooled = compare_with_back(ops, seen, front.surface, _MATCH_SIGMA)
         ops.run(_judge, shape, cue, pooled, seen.flow, *surfaces, front.affine, seen.camera.moving)
     return cue

@@ -5,13 +5,12 @@ which moves but gets nowhere; and a figure that has rested for its time. All is 
 """
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
-from layerflow.kernels.maths import length, mix, ramp
+from layerflow.kernels.maths import mix, ramp
 from layerflow.kernels.planes import as_stack, blur, copy, enlarge, halve, step_x, step_y, warp
 from layerflow.kernels.program import Program
 from layerflow.model.continuity import STEP, share_of
 from layerflow.model.observation import Observation, until_cut
 
-_TRAVEL_SPAN_S = 2.0
 _SHORT_TRAVEL = 3.0  # pixels
 _LONG_TRAVEL = 7.0
 _PROOF_SPREAD = 1.15
@@ -19,38 +18,28 @@ _CHROMA_WEIGHT = 1.5
 _OUTLINE_SIGMA = 2.5
 _OUTLINE_FLOOR = 0.15
 _GHOST_OUTLINE = 0.15
-_PROVEN_GHOST_OUTLINE = 0.3
-_GHOST_DELAY_S = 0.3
+_PROVEN_GHOST_OUTLINE = 0.25
+_GHOST_DELAY_S = 0.15
 _TRUE_OUTLINE = 0.3
 _RESTING_SPEED = 0.3  # pixels a frame
 _RESTLESS_SPAN_S = 1.5
 
 
 @Kernel
-def _follow(
-    y: Index, x: Index, track: Planes, flow: Planes, back: Planes, q: Plane, hinted: Plane, clock: Values
+def _prove(
+    y: Index, x: Index, out: Planes, carried: Plane, progress: Planes, q: Plane, hinted: Plane
 ) -> None:
-    kept = 1.0 - share_of(clock[STEP], _TRAVEL_SPAN_S)
-    u = flow[0, y, x] - back[0, y, x]
-    v = flow[1, y, x] - back[1, y, x]
-    is_figure = ramp(q[y, x], 0.02, 0.3)
-    track[0, y, x] = is_figure * (kept * track[0, y, x] + u)
-    track[1, y, x] = is_figure * (kept * track[1, y, x] + v)
-    proof = max(
-        _PROOF_SPREAD * track[2, y, x] - 0.1,
-        ramp(length(track[0, y, x], track[1, y, x]), _SHORT_TRAVEL, _LONG_TRAVEL),
-    )
-    track[2, y, x] = is_figure * min(max(proof, hinted[y, x]), 1.0)
-    track[3, y, x] = length(u, v)
+    proof = max(_PROOF_SPREAD * carried[y, x] - 0.1, ramp(progress[0, y, x], _SHORT_TRAVEL, _LONG_TRAVEL))
+    out[0, y, x] = ramp(q[y, x], 0.02, 0.3) * min(max(proof, hinted[y, x]), 1.0)
+    out[1, y, x] = progress[1, y, x]
 
 
-def follow_travel(ops: Program, seen: Observation, q: Array, hinted: Array) -> Array:
-    """Two planes: proof, from 0 to 1, that the figure has come some way or was hinted; and its speed."""
-    last, track = until_cut(ops, seen.is_cut, (3, *q.shape)), ops.empty((4, *q.shape))
-    copy(ops, track[:3], warp(ops, last, seen.flow))
-    ops.run(_follow, q.shape, track, seen.flow, seen.back.surface, q, hinted, seen.clock)
-    copy(ops, last, track[:3])
-    return track[2:]
+def prove_travel(ops: Program, seen: Observation, progress: Array, q: Array, hinted: Array) -> Array:
+    """Two planes: proof, from 0 to 1, that the figure has once come some way or was hinted; and its speed."""
+    last_proof, out = until_cut(ops, seen.is_cut, q.shape), ops.empty(progress.shape)
+    ops.run(_prove, q.shape, out, warp(ops, last_proof, seen.flow), progress, q, hinted)
+    copy(ops, last_proof, out[0])
+    return out
 
 
 @inline
