@@ -1,6 +1,7 @@
-"""The CPU as a device. Kernels run on the calling thread, without the GIL."""
+"""The CPU as a device. Kernels run without the GIL, on the calling thread and one helper."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from math import prod
 from types import ModuleType
@@ -15,6 +16,7 @@ from layerflow.kernels.language import Array, Kernel
 from layerflow.kernels.program import Device, Launch, Shape, is_on_gpu
 
 _CACHE_LINE = 64
+_Call = tuple[memoryview | None, Callable[..., None], tuple[Any, ...]]  # gate, kernel and arguments
 
 
 class Cpu(Device):
@@ -47,17 +49,46 @@ class Cpu(Device):
         entry_point(kernel)(*grid, *kernel.check(grid, arguments))
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
-        calls = [
-            (None if gate is None else gate.data, entry_point(kernel), (*grid, *map(_unboxed, arguments)))
-            for kernel, grid, arguments, gate in launches
-        ]
+        blocks: list[tuple[Launch, list[_Call]]] = []
+        for launch in launches:
+            if not blocks or launch.joins or launch.aside != blocks[-1][0].aside:
+                blocks.append((launch, []))
+            gate = None if launch.gate is None else launch.gate.data
+            blocks[-1][1].append(
+                (gate, entry_point(launch.kernel), (*launch.grid, *map(_unboxed, launch.arguments)))
+            )
+        helper = ThreadPoolExecutor(1, "layerflow-aside")
 
         def replay() -> None:
-            for gate, function, arguments in calls:
-                if gate is None or gate[0]:
-                    function(*arguments)
+            handed_over: list[tuple[Future[None], list[_Call]]] = []
+            try:
+                for first, calls in blocks:
+                    if first.joins:
+                        _finish(handed_over)
+                    if first.aside:
+                        handed_over.append((helper.submit(_call_all, calls), calls))
+                    else:
+                        _call_all(calls)
+            finally:
+                _finish(handed_over)
 
         return replay
+
+
+def _call_all(calls: list[_Call]) -> None:
+    for gate, function, arguments in calls:
+        if gate is None or gate[0]:
+            function(*arguments)
+
+
+def _finish(handed_over: list[tuple[Future[None], list[_Call]]]) -> None:
+    """What the helper has not begun is done here, so a busy second core holds nothing up."""
+    while handed_over:
+        future, calls = handed_over.pop()
+        if future.cancel():
+            _call_all(calls)
+        else:
+            future.result()
 
 
 def _aligned(allocate: Callable[..., np.ndarray], shape: Shape, dtype: DTypeLike) -> np.ndarray:

@@ -24,6 +24,8 @@ class Launch(NamedTuple):
     grid: Shape
     arguments: tuple[Any, ...]
     gate: Array | None  # one integer; the launch is skipped while it is 0
+    aside: int = 0  # the number of its block, if it may run beside the launches that follow
+    joins: bool = False  # it waits for all such blocks
 
 
 class Ops(ABC):
@@ -92,6 +94,7 @@ class Program(Ops):
         self.launches: list[Launch] = []
         self._steps: list[Callable[[], None]] = []
         self._gate: Array | None = None
+        self._aside, self._joins = 0, False
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
         # A skipped launch leaves its output unwritten.
@@ -104,7 +107,20 @@ class Program(Ops):
         return self.device.upload(values)
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
-        self.launches.append(Launch(kernel, grid, kernel.check(grid, arguments), self._gate))
+        checked = kernel.check(grid, arguments)
+        self.launches.append(Launch(kernel, grid, checked, self._gate, self._aside, self._joins))
+        self._joins = False
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """This block may run on a second core. Until `join`, nothing else may touch what it writes, nor
+        write what it reads."""
+        self._aside = len(self.launches) + 1
+        yield
+        self._aside = 0
+
+    def join(self) -> None:
+        self._joins = True
 
     @contextmanager
     def when(self, condition: Array) -> Iterator[None]:

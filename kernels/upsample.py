@@ -3,7 +3,7 @@
 import numpy as np
 
 from layerflow.kernels.colour import as_rows, rgb_at, to_yuv
-from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, Values, byte, inline
+from layerflow.kernels.language import Array, Bytes, Index, Ints, Kernel, Plane, Planes, Values, byte, inline
 from layerflow.kernels.maths import clamp_index, ramp
 from layerflow.kernels.planes import as_stack, rescaled, sample, step_x
 from layerflow.kernels.program import Ops
@@ -31,6 +31,14 @@ def _find_edges(y: Index, x: Index, kinds: Bytes, q: Planes) -> None:
     kinds[y, x] = byte(255 if min(min(low_a, low_b), low_c) > 1.0 - _CERTAIN else kind)
 
 
+@Kernel
+def _find_occupied_rows(y: Index, occupied: Ints, kinds: Bytes) -> None:
+    total = 0
+    for x in range(kinds.shape[1]):
+        total += int(kinds[y, x])
+    occupied[y] = total
+
+
 @inline
 def _joint_bilateral(q: Plane, picture: Planes, y: float, x: float, luma: float, u: float, v: float) -> float:
     total = 0.0
@@ -56,11 +64,14 @@ def _matte(
     matte: Bytes,
     frame: Bytes,
     kinds: Bytes,
+    occupied: Ints,
     q: Plane,
     picture: Planes,
     down: float,
     across: float,
 ) -> None:
+    if occupied[int(rescaled(y, down) + 0.5)] == 0:
+        return
     row = rescaled(y, down)
     column = rescaled(x, across)
     kind = kinds[int(row + 0.5), int(column + 0.5)]
@@ -75,10 +86,21 @@ def _matte(
 def upsample_matte(ops: Ops, q: Array, picture: Array, frame: Array) -> Array:
     """Q at the frame's size, from 0 to 255. Each pixel takes it from the nearby ones of like colour."""
     shape = frame.shape[:2]
-    kinds, matte = ops.empty(q.shape, np.uint8), ops.empty(shape, np.uint8)
+    kinds, matte = ops.empty(q.shape, np.uint8), ops.zeros(shape, np.uint8)
+    occupied = ops.empty(q.shape[:1], np.int32)
     ops.run(_find_edges, q.shape, kinds, as_stack(q))
+    ops.run(_find_occupied_rows, occupied.shape, occupied, kinds)
     ops.run(
-        _matte, shape, matte, as_rows(frame), kinds, q, picture, q.shape[0] / shape[0], q.shape[1] / shape[1]
+        _matte,
+        shape,
+        matte,
+        as_rows(frame),
+        kinds,
+        occupied,
+        q,
+        picture,
+        q.shape[0] / shape[0],
+        q.shape[1] / shape[1],
     )
     return matte
 

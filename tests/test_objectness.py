@@ -9,6 +9,8 @@ import layerflow
 from layerflow.cli.main import main
 from layerflow.model.appearance import Appearance
 from layerflow.model.dinov2 import Dinov2
+from layerflow.model.segmenter import segment_timed
+from layerflow.model.settings import Settings
 from layerflow.scenes import finger_scene
 
 # From the transformers library, by tools/check_features.py.
@@ -35,7 +37,8 @@ def test_it_completes_an_object_and_vetoes_moving_water():
 
 def test_best_finds_the_figure_and_nothing_in_an_empty_pan(feature_weights):
     clip = [with_square(np.roll(room(), -2 * index, 1), 20 + 3 * index) for index in range(6)]
-    results = list(layerflow.segment((frame for frame, _ in clip), "best", "cpu"))
+    timed = ((frame, index / 25) for index, (frame, _) in enumerate(clip))
+    results = list(segment_timed(timed, Settings("best", "cpu", keep_cues=True)))
     assert results[-1].snapshot.cues["objectness"].max() > 0.5
     assert iou(results[-1].mask, clip[-1][1]) > 0.9
     pan = noisy(np.roll(clip[0][0], -2 * index, 1) for index in range(8))

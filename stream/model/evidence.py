@@ -54,19 +54,21 @@ class Cues:
         frame: Array,
     ) -> None:
         self._ops, self._rest_s = ops, setup.settings.rest_s
+        with ops.aside():
+            self._plate, rivalry = PlateCue(ops, seen), rivalry_cue(ops, seen)
         raw_motion = motion_cue(ops, seen)
         subject = subject_cue(ops, seen, raw_motion)
-        self._plate = PlateCue(ops, seen)
         self.memory = MemoryCue(ops, seen, raw_motion.log_odds)
         motion = ops.empty(subject.shape)
         ops.run(_yield_to_memory, motion.shape, motion, raw_motion.log_odds, self.memory.trust)
-        teachers = {"motion": motion, "rivalry": rivalry_cue(ops, seen)}
+        teachers = {"motion": motion, "rivalry": rivalry}
         if setup.feature_weights:
             teachers["objectness"] = ObjectnessCue(
                 ops, seen, continuity, raw_motion, setup.feature_weights, frame
             ).log_odds
             for cue, share in (motion, _MOTION_BESIDE_OBJECTNESS), (subject, _SUBJECT_BESIDE_OBJECTNESS):
                 ops.run(_yield_to_objectness, cue.shape, cue, seen.camera.moving, share)
+        ops.join()
         teacher = add_up(ops, [*teachers.values(), halve(ops, self.memory.log_odds)])
         colour = colour_cue(ops, seen, teacher, subject, self.memory.trust)
         self._travel = travel_cue(ops, seen, raw_motion, colour)

@@ -38,7 +38,9 @@ class FrameStep:
         self.continuity = Continuity(ops, small)
         self.changes = ops.zeros((2,), np.int32)  # whether there was a cut, and a sudden change of light
         with ops.when(self.continuity.is_new):
-            self.seen, field = self._observe(picture, small), MeanField(ops, picture)
+            with ops.aside():
+                field = MeanField(ops, picture)
+            self.seen = self._observe(picture, small)
             self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup, frame)
             self.slot = self._infer(self.seen, field)
             self._remember(self.seen)

@@ -9,10 +9,10 @@ from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair, Proposal, fuse, refine
 from layerflow.kernels.maths import mix, ramp, sigmoid
 from layerflow.kernels.planes import enlarge, halve
-from layerflow.kernels.program import Ops, Shape
+from layerflow.kernels.program import Ops, Program, Shape
 
 _CENTRE_DISCOUNT = 0.75
-_FUSION_TOLL = 0.15
+_FUSION_TOLL = 0.5
 _SMOOTHNESS = 0.3
 _AFFINE_PULL = 0.01
 _RELAX_STEPS = 2
@@ -89,14 +89,19 @@ def _where_visible(
     out[z, y, x] = mix(surface[z, y, x], flow[z, y, x], ramp(support[y, x], 0.3, 0.9))
 
 
-def flow_step(ops: Ops, flows: Array, pair: Pair, flow: Array, q: Array, back: Motion | None) -> None:
+def _layer_flow(ops: Ops, out: Array, pair: Pair, flow: Array, motion: Motion, support: Array) -> None:
+    fused = fuse(ops, pair, support, [Proposal(motion.surface), Proposal(flow, _FUSION_TOLL)])
+    refined = refine(ops, pair, support, fused, motion.surface, _SMOOTHNESS, _AFFINE_PULL, _RELAX_STEPS)
+    ops.run(_where_visible, refined.shape, out, refined, motion.surface, support)
+
+
+def flow_step(ops: Program, flows: Array, pair: Pair, flow: Array, q: Array, back: Motion | None) -> None:
     """Writes the front layer's flow and the back layer's into `flows`. Without `back`, that is fitted too.
 
     FlowFusion picks between the generic flow and the layer's motion as a whole, and refinement follows.
     Only visible pixels count, so where a layer is hidden its motion as a whole wins.
     """
-    layers = (fit_front(ops, flow, q), q), (back or fit_back(ops, flow, q), both_layers(ops, q)[1])
-    for index, (motion, support) in enumerate(layers):
-        fused = fuse(ops, pair, support, [Proposal(motion.surface), Proposal(flow, _FUSION_TOLL)])
-        refined = refine(ops, pair, support, fused, motion.surface, _SMOOTHNESS, _AFFINE_PULL, _RELAX_STEPS)
-        ops.run(_where_visible, refined.shape, flows[index], refined, motion.surface, support)
+    with ops.aside():
+        _layer_flow(ops, flows[1], pair, flow, back or fit_back(ops, flow, q), both_layers(ops, q)[1])
+    _layer_flow(ops, flows[0], pair, flow, fit_front(ops, flow, q), q)
+    ops.join()

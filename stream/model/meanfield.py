@@ -12,9 +12,9 @@ from layerflow.kernels.planes import blur, gaussian_taps, median
 from layerflow.kernels.program import Ops
 
 BILATERAL_WEIGHT = 7.9
-SPACE_SIGMA = 0.052  # of the side of a square with the picture's area
-LUMA_SIGMA = 13.0
-CHROMA_SIGMA = 6.5
+SPACE_SIGMA = 0.06  # of the side of a square with the picture's area
+LUMA_SIGMA = 14.0
+CHROMA_SIGMA = 7.0
 NEARBY_WEIGHT = 1.3
 NEARBY_SIGMA = 2.5
 DATA_WEIGHT = 0.61

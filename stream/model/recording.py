@@ -38,6 +38,7 @@ class Recording:
         self.step = FrameStep(program, self.frame, setup)
         self._beliefs = look_back(program, self.step.slot, setup.preset.look_ahead, setup.preset.sweeps)
         self._replay = program.finish()
+        self._kept_cues = self.step.cues.by_name if setup.settings.keep_cues else {}
         self._steadies = setup.network is not None
         self._last_matte: Array | None = None
         self.waiting: deque[_Waiting] = deque()
@@ -66,7 +67,7 @@ class Recording:
         q, flows, changes = self._unpack(parcel)
         device.write(flows, step.flows)
         device.write(changes, step.changes)
-        cues = {name: device.upload(cue) for name, cue in step.cues.by_name.items()}
+        cues = {name: device.upload(cue) for name, cue in self._kept_cues.items()}
         snapshot = Snapshot(device, from_host, frame, device.upload(step.slot.picture), q, flows, cues)
         self.waiting.append(
             _Waiting(

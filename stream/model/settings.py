@@ -20,6 +20,7 @@ class Settings:
     hints: Sequence[Hint] = ()
     features: str | PathLike[str] | None = None  # None leaves the choice to the preset
     inclusive: bool = False  # the model's figure, whatever moves, and doubt all count as figure
+    keep_cues: bool = False  # in each result, for the debug effect
 
     def __post_init__(self) -> None:
         if not self.rest_s >= 0:

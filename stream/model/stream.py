@@ -6,7 +6,7 @@ from math import isfinite
 
 from layerflow.errors import InputError
 from layerflow.kernels.language import Array
-from layerflow.limits import check_picture_size
+from layerflow.limits import check_frame
 from layerflow.model.devices import open_device
 from layerflow.model.hints import Hint
 from layerflow.model.objects import Tracker
@@ -15,14 +15,6 @@ from layerflow.model.result import Result
 from layerflow.model.settings import Settings
 from layerflow.model.setup import load_setup
 from layerflow.model.zones import Zone
-
-
-def _check_frame(frame: Array) -> None:
-    shape, kind = tuple(getattr(frame, "shape", ())), str(getattr(frame, "dtype", type(frame).__name__))
-    # By name, since each tensor library has its own dtype objects.
-    if not kind.endswith("uint8") or len(shape) != 3 or shape[2] != 3 or 0 in shape:
-        raise InputError(f"a frame must be an RGB uint8 array, height x width x 3, not {kind} {shape}")
-    check_picture_size(shape[1], shape[0])
 
 
 class Stream:
@@ -40,7 +32,7 @@ class Stream:
             self._recording.step.cues.set_zones(zones)
 
     def push(self, frame: Array, time_s: float) -> list[Result]:
-        _check_frame(frame)
+        check_frame(frame)
         if not isfinite(time_s):
             raise InputError(f"a frame's time is {time_s}, and must be a number of seconds")
         frame, from_host = self.device.adopt(frame)

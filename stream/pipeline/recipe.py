@@ -49,4 +49,5 @@ class Recipe:
             zones=self.zones,
             hints=self.hints,
             features=self.features,
+            keep_cues=self.effect == "debug",
         )

@@ -11,13 +11,13 @@ from layerflow.kernels.colour import shrink_to_yuv
 from layerflow.kernels.language import Array
 from layerflow.kernels.planes import copy
 from layerflow.kernels.upsample import threshold, upsample_matte
+from layerflow.limits import check_frame
 from layerflow.model.devices import open_device
 from layerflow.model.pair.checks import returns
 from layerflow.model.pair.em import separate
 from layerflow.model.pair.start import generic_flows
 from layerflow.model.presets import find_preset
 from layerflow.model.result import Result, Snapshot, lazy
-from layerflow.model.stream import _check_frame
 
 _SMALLEST_SIDE = 16
 _OCCLUSION_PX = 1.5  # by how much a visible pixel's round trip may miss
@@ -56,8 +56,8 @@ class FlowResult(Result):
 
 
 def _check_pair(first: Array, second: Array) -> None:
-    _check_frame(first)
-    _check_frame(second)
+    check_frame(first)
+    check_frame(second)
     if tuple(first.shape) != tuple(second.shape):
         sizes = " and ".join(f"{picture.shape[1]}x{picture.shape[0]}" for picture in (first, second))
         raise InputError(f"the two pictures must have the same size, not {sizes}")
