@@ -74,8 +74,8 @@ def _fill(i: Index, target: Ints, word: int) -> None:
 
 
 @Kernel
-def _add(i: Index, total: Values, first: Values, second: Values) -> None:
-    total[i] = first[i] + second[i]
+def _add(i: Index, total: Values, part: Values) -> None:
+    total[i] += part[i]
 
 
 def _words(array: Array) -> Array:
@@ -94,12 +94,18 @@ def clear(ops: Ops, target: Array) -> None:
     fill(ops, target, 0)
 
 
+def add_to(ops: Ops, total: Array, plane: Array) -> None:
+    ops.run(_add, (total.size,), total.reshape(-1), plane.reshape(-1))
+
+
 def add_up(ops: Ops, planes: list[Array]) -> Array:
-    """The sum, at the size of the largest."""
-    total, *others = sorted(planes, key=lambda plane: plane.size)
+    """The sum, in a new plane with the size of the largest."""
+    smallest, *others = sorted(planes, key=lambda plane: plane.size)
+    total = ops.empty(smallest.shape)
+    copy(ops, total, smallest)
     for plane in others:
-        partial, total = enlarge(ops, total, plane.shape), ops.empty(plane.shape)
-        ops.run(_add, (plane.size,), total.reshape(-1), partial.reshape(-1), plane.reshape(-1))
+        total = enlarge(ops, total, plane.shape)
+        add_to(ops, total, plane)
     return total
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Values
 from layerflow.kernels.maths import mix
-from layerflow.kernels.planes import add_up, clear, halve
+from layerflow.kernels.planes import add_to, add_up, clear, halve
 from layerflow.kernels.program import Program
 from layerflow.model.continuity import Continuity
 from layerflow.model.cues.colour import colour_cue
@@ -91,7 +91,9 @@ class Cues:
         self.hints = HintCue(ops, seen, bilateral)
         self._outside_zones = ops.zeros(total.shape)
         self.set_zones(setup.settings.zones)
-        self.total = add_up(ops, [total, self.hints.log_odds, self._outside_zones])
+        for orders in self.hints.log_odds, self._outside_zones:
+            add_to(ops, total, orders)
+        self.total = total
 
     def set_zones(self, zones: Sequence[Zone]) -> None:
         outside = ~watched(zones, self._outside_zones.shape)

@@ -13,7 +13,7 @@ from layerflow.model.evidence import Cues
 from layerflow.model.layers import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
-from layerflow.model.observation import Observation, measure_texture
+from layerflow.model.observation import Observation, measure_saliency, measure_texture
 from layerflow.model.setup import Setup
 from layerflow.model.window import Slot
 
@@ -21,18 +21,14 @@ _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may sa
 
 
 class FrameStep:
-    """After each replay, `slot`, `flows` and `cues` hold the latest frame's outcome."""
+    """After each replay, `q`, `slot`, `flows` and `cues` hold the latest frame's outcome."""
 
     def __init__(self, ops: Program, frame: Array, setup: Setup) -> None:
         self._ops, self._preset = ops, setup.preset
         shape = setup.preset.working_shape(*frame.shape[:2])
         picture = shrink_to_yuv(ops, frame, shape)
         small = halve(ops, picture)
-        self._q, self._small_q, self._last_luma = (
-            ops.zeros(shape),
-            ops.zeros(small.shape[1:]),
-            ops.zeros(shape),
-        )
+        self._small_q, self._last_luma = (ops.zeros(small.shape[1:]) for _ in range(2))
         # The front layer's and the back layer's, at half the working size.
         self.flows, self._last_flows = (ops.zeros((2, 2, *small.shape[1:])) for _ in range(2))
         self.continuity = Continuity(ops, small)
@@ -40,60 +36,59 @@ class FrameStep:
         with ops.when(self.continuity.is_new):
             with ops.aside():
                 field = MeanField(ops, picture)
-            self.seen = self._observe(picture, small)
+                looks = measure_texture(ops, picture), measure_saliency(ops, small)
+            self.seen = self._observe(picture, small, looks)
             self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup, frame)
-            self.slot = self._infer(self.seen, field)
+            self.q, self.slot = self._infer(self.seen, field)
             self._remember(self.seen)
         with ops.when(self.continuity.is_repeat):
             for still in (
                 self.seen.flow,
                 self.flows,
-                self.slot.links.flows,
-                self.slot.links.costs,
+                self.slot.costs,
                 self.changes,
             ):
                 clear(ops, still)
 
-    def _observe(self, picture: Array, small: Array) -> Observation:
+    def _observe(self, picture: Array, small: Array, looks: tuple[Array, Array]) -> Observation:
         ops, is_cut, clock = self._ops, self.continuity.is_cut, self.continuity.clock
         pyramid = build_pyramid(ops, small[0])
         flow = pyramid_flow(ops, pyramid, guesses=[self._last_flows[0], self._last_flows[1]])
         self.continuity.look_for_cut(pyramid[0], flow)
         with ops.when(is_cut):
-            for stale in flow, self._q, self._small_q:
+            for stale in flow, self._small_q:
                 clear(ops, stale)
         predicted = warp(ops, self._small_q, flow)
         back = fit_back(ops, flow, predicted)
         camera = watch_camera(ops, back.affine, predicted.shape, clock, is_cut)
-        texture = measure_texture(ops, picture)
-        return Observation(picture, small, texture, pyramid, flow, predicted, back, camera, is_cut, clock)
+        ops.join()
+        return Observation(
+            picture, small, looks[0], looks[1], pyramid, flow, predicted, back, camera, is_cut, clock
+        )
 
-    def _infer(self, seen: Observation, field: MeanField) -> Slot:
+    def _infer(self, seen: Observation, field: MeanField) -> tuple[Array, Slot]:
         """Variational EM: a flow step, then a mask step."""
         ops, cues = self._ops, self.cues.total
         support = guess_support(ops, halve(ops, cues), seen.predicted)
         for number in range(self._preset.rounds):
             flow_step(ops, self.flows, seen.pair, seen.flow, support, None if number else seen.back)
-            links = link(ops, seen.picture[0], self._last_luma, enlarge(ops, self.flows, cues.shape, 2.0))
+            links = link(ops, seen.small_picture[0], self._last_luma, self.flows)
             with ops.when(seen.is_cut):
-                clear(ops, links.flows)
+                clear(ops, self.flows)
                 clear(ops, links.costs)
-            evidence = Evidence(cues, from_previous(ops, links, self._q))
-            q = field.infer(evidence, self._preset.sweeps)
+            messages = from_previous(ops, links, self._small_q)
+            q = field.infer(Evidence(cues, enlarge(ops, messages, cues.shape)), self._preset.sweeps)
             support = halve(ops, q)
-        copy(ops, self._q, q)
         copy(ops, self._small_q, support)
         with ops.when(seen.is_cut):
-            clear(ops, self.flows)
-            fill(ops, evidence.links[1], _DOUBT_AT_A_CUT)
-            links.sever(ops)
-        return Slot(seen.picture, evidence, links, self._q)
+            fill(ops, messages[1], _DOUBT_AT_A_CUT)
+        return q, Slot(seen.picture, cues, messages, self.flows, links.costs, self.changes[:1])
 
     def _remember(self, seen: Observation) -> None:
         ops = self._ops
         self.cues.learn(self._small_q)
         copy(ops, self._last_flows, self.flows)
-        copy(ops, self._last_luma, seen.picture[0])
+        copy(ops, self._last_luma, seen.small_picture[0])
         remember_pyramid(ops, seen.pyramid)
         copy(ops, self.changes[:1], seen.is_cut)
         copy(ops, self.changes[1:], self.cues.memory.is_relit)

@@ -6,7 +6,7 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Index, IntPlanes, Ints, Kernel, Plane, Planes, add_at, inline
 from layerflow.kernels.maths import clamp
-from layerflow.kernels.planes import fill, sample_along, stays_in_view
+from layerflow.kernels.planes import sample_along, stays_in_view
 from layerflow.kernels.program import Ops
 
 _MISMATCH_SCALE = 10.0  # grey levels
@@ -20,10 +20,6 @@ class Links:
 
     flows: Array
     costs: Array  # d_fg and d_bg
-
-    def sever(self, ops: Ops) -> None:
-        """Links that lead out of the picture carry no message."""
-        fill(ops, self.flows, -1e5)
 
 
 @inline

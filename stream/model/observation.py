@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from layerflow.kernels.barrier import barrier_distance
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair
-from layerflow.kernels.planes import blur, clear, halve, step_x, step_y
+from layerflow.kernels.planes import blur, clear, enlarge, halve, step_x, step_y
 from layerflow.kernels.program import Program, Shape
 from layerflow.model.camera import Camera
-from layerflow.model.layers import Motion
+from layerflow.model.layers import Motion, border_distance
+
+_CHROMA_WEIGHT = 2.6
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Observation:
     picture: Array  # Y, U and V
     small_picture: Array
     texture: Array  # the contrast around a pixel
+    saliency: Array
     pyramid: list[Pair]
     flow: Array  # one generic flow for both layers
     predicted: Array  # the previous Q, carried along that flow
@@ -52,3 +58,17 @@ def measure_texture(ops: Program, picture: Array) -> Array:
     contrast = ops.empty(picture.shape[1:])
     ops.run(_contrast, contrast.shape, contrast, picture)
     return blur(ops, halve(ops, contrast), 1.2)
+
+
+@Kernel
+def _saliency(y: Index, x: Index, out: Plane, barriers: Planes) -> None:
+    out[y, x] = barriers[0, y, x] + _CHROMA_WEIGHT * (barriers[1, y, x] + barriers[2, y, x])
+
+
+def measure_saliency(ops: Program, small_picture: Array) -> Array:
+    """How far each pixel is closed off from the border."""
+    colours = halve(ops, halve(ops, small_picture))
+    inside = ops.upload((border_distance(colours.shape[1:]) > 0).astype(np.float32))
+    saliency = ops.empty(inside.shape)
+    ops.run(_saliency, saliency.shape, saliency, barrier_distance(ops, colours, inside))
+    return enlarge(ops, saliency, small_picture.shape[1:])

@@ -36,7 +36,9 @@ class Recording:
         program = Program(device)
         self._device, self.frame, self._time_s = device, program.empty(shape, np.uint8), inf
         self.step = FrameStep(program, self.frame, setup)
-        self._beliefs = look_back(program, self.step.slot, setup.preset.look_ahead, setup.preset.sweeps)
+        self._beliefs = look_back(
+            program, self.step.slot, self.step.q, setup.preset.look_ahead, setup.preset.sweeps
+        )
         self._replay = program.finish()
         self._kept_cues = self.step.cues.by_name if setup.settings.keep_cues else {}
         self._steadies = setup.network is not None
@@ -45,7 +47,7 @@ class Recording:
 
     def _unpack(self, parcel: Array) -> tuple[Array, Array, Array]:
         """Views of Q, the layers' flows and the step's `changes`."""
-        q, flows = self.step.slot.q, self.step.flows
+        q, flows = self.step.q, self.step.flows
         end = q.size + flows.size
         return (
             parcel[: q.size].reshape(q.shape),
@@ -56,14 +58,12 @@ class Recording:
     def play(self, frame: Array, from_host: bool, index: int, time_s: float, hints: list[Hint]) -> None:
         device, step = self._device, self.step
         if hints:
-            step.cues.hints.give(
-                draw_hints(hints, device.download(frame), device.download(step.slot.q) > 0.5)
-            )
+            step.cues.hints.give(draw_hints(hints, device.download(frame), device.download(step.q) > 0.5))
         step.continuity.advance(max(time_s - self._time_s, 0), insist=bool(hints))
         self._time_s = time_s
         device.write(self.frame, frame)
         self._replay()
-        parcel = device.empty((step.slot.q.size + step.flows.size + step.changes.size,))
+        parcel = device.empty((step.q.size + step.flows.size + step.changes.size,))
         q, flows, changes = self._unpack(parcel)
         device.write(flows, step.flows)
         device.write(changes, step.changes)

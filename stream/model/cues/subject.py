@@ -6,13 +6,10 @@ ground does. None of that holds for a fixed camera, where this cue is silent.
 
 from math import sqrt
 
-import numpy as np
-
 from layerflow.kernels.affine import centred
-from layerflow.kernels.barrier import barrier_distance
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import clamp, length, log_ratio, mix, ramp
-from layerflow.kernels.planes import clear, copy, enlarge, halve, warp
+from layerflow.kernels.planes import clear, copy, warp
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
 from layerflow.model.cues.motion import MotionCue
@@ -29,7 +26,6 @@ _NEAR_PADDING = 0.013
 _SALIENCY_WEIGHT = 0.46
 _SALIENCY_SHARE = 0.96  # of the figure's own, where the cue changes sign
 _MOST_SALIENT = 0.56
-_CHROMA_WEIGHT = 2.6
 _TEXTURE_WEIGHT = 0.52
 _TEXTURE_SHARE = 0.68
 _STEADY_WEIGHT = 0.36
@@ -40,11 +36,6 @@ _CENTRAL_FOCUS = 3.5
 _FAINT_GAIN = 0.82
 _MOST_FAR = 3.0
 _FAINT_BIAS = 0.18
-
-
-@Kernel
-def _saliency(y: Index, x: Index, out: Plane, barriers: Planes) -> None:
-    out[y, x] = barriers[0, y, x] + _CHROMA_WEIGHT * (barriers[1, y, x] + barriers[2, y, x])
 
 
 @inline
@@ -122,16 +113,12 @@ def subject_cue(ops: Program, seen: Observation, motion: MotionCue) -> Array:
     sums = until_cut(ops, seen.is_cut, (7,))
     clear(ops, cue)
     with ops.when(seen.camera.is_moving):
-        colours = halve(ops, halve(ops, seen.small_picture))
-        inside = ops.upload((border_distance(colours.shape[1:]) > 0).astype(np.float32))
-        saliency = ops.empty(inside.shape)
-        ops.run(_saliency, saliency.shape, saliency, barrier_distance(ops, colours, inside))
-        saliency, described = enlarge(ops, saliency, shape), ops.empty((7, *shape))
-        ops.run(_describe, shape, described, motion.figure, saliency, seen.texture, sums)
+        described = ops.empty((7, *shape))
+        ops.run(_describe, shape, described, motion.figure, seen.saliency, seen.texture, sums)
         copy(ops, sums, means(ops, described))
         speeds = warp(ops, last_speeds, seen.flow)
         ops.run(_track_speeds, shape, speeds, seen.flow, seen.back.surface)
         copy(ops, last_speeds, speeds)
-        looks = saliency, seen.texture, speeds, ops.upload(border_distance(shape)), sums
+        looks = seen.saliency, seen.texture, speeds, ops.upload(border_distance(shape)), sums
         ops.run(_judge, shape, cue, *looks, seen.camera.moving, motion.activity)
     return cue
