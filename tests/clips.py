@@ -24,7 +24,9 @@ def with_square(ground, left, top=40, side=36, colour=RED):
 def noisy(frames, sigma=3.0, seed=1):
     random = np.random.default_rng(seed)
     for frame in frames:
-        yield np.clip(frame + sigma * random.standard_normal(frame.shape, np.float32), 0, 255).astype(np.uint8)
+        yield np.clip(frame + sigma * random.standard_normal(frame.shape, np.float32), 0, 255).astype(
+            np.uint8
+        )
 
 
 def iou(first, second):

@@ -30,7 +30,9 @@ def test_it_completes_an_object_and_vetoes_moving_water():
     kinds[12:], kinds[4:10, 10:20] = 1, 2  # water and an object, on land
     motion = np.full(kinds.shape, -2, np.float32)
     motion[4:10, 10:17] = motion[13:15, 5:12] = 2
-    features = (random.normal(size=(3, 64))[kinds.ravel()] + random.normal(0, 0.3, (kinds.size, 64))).astype("f4")
+    features = (random.normal(size=(3, 64))[kinds.ravel()] + random.normal(0, 0.3, (kinds.size, 64))).astype(
+        "f4"
+    )
     odds = Appearance(64).log_odds(features, motion, np.zeros_like(motion))
     assert np.array_equal(odds > 0, kinds == 2)
 
@@ -50,7 +52,10 @@ def test_missing_or_wrong_weights_name_the_way_out(tmp_path, capsys):
         layerflow.Segmenter(features=tmp_path)
     (tmp_path / "model.safetensors").write_bytes(b"not weights")
     (tmp_path / "0.ppm").write_bytes(b"P6 2 2 255 " + bytes(12))
-    assert main(["run", str(tmp_path / "0.ppm"), "-o", str(tmp_path / "out.mp4"), "--features", str(tmp_path)]) == 1
+    assert (
+        main(["run", str(tmp_path / "0.ppm"), "-o", str(tmp_path / "out.mp4"), "--features", str(tmp_path)])
+        == 1
+    )
     (line,) = capsys.readouterr().err.splitlines()
     assert "--features none" in line
     assert not list(tmp_path.glob("out*"))

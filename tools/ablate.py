@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from evaluate import clip_scores
+from evaluate_flow import WITHOUT_IN_LAYERS, part_rows
 from footage import clips
 
 from layerflow.kernels.language import Array, Index, Kernel, Planes
@@ -69,6 +70,19 @@ def score(data: Path, row: str) -> str:
     return f"| {row} | {scores[:, 0].mean():.3f} | {scores[1::2, 0].mean():.3f} | {scores[:, 1].mean():.3f} |"
 
 
+def print_flow_rows(data: Path) -> None:
+    print("\n| `estimate_flow` | error on Middlebury | on generated scenes |\n| --- | --- | --- |")
+    for part, row in (
+        ("all pairs (4 neighbours)", "4 neighbours instead of all pairs"),
+        ("damping", "no damping"),
+    ):
+        WITHOUT_IN_LAYERS[part] = [
+            (meanfield, path.split(".")[1], value) for path, value in ROWS[row].items()
+        ]
+    for name, real, generated in part_rows(data, scenes=4):
+        print(f"| {name} | {real:.3f} | {generated:.2f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -77,6 +91,7 @@ def main() -> None:
     with ProcessPoolExecutor(max_tasks_per_child=1) as pool:
         for line in pool.map(partial(score, data), ROWS):
             print(line, flush=True)
+    print_flow_rows(data)
 
 
 if __name__ == "__main__":

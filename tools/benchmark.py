@@ -18,6 +18,7 @@ from time import perf_counter
 import cv2
 import numpy as np
 from footage import clips, frames
+from measures import dis_medium
 
 import layerflow
 from layerflow.effects import make_effect
@@ -41,11 +42,11 @@ def milliseconds_a_frame(work: Callable[[Frames], object], footage: Frames, repe
 def stock_parts(footage: Frames) -> None:
     from pydensecrf.densecrf import DenseCRF2D
 
-    dis, previous = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), None
+    previous = None
     for frame in footage:
         small = cv2.resize(frame, (424, 240), interpolation=cv2.INTER_AREA)
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        flow, previous = dis.calc(grey, grey if previous is None else previous, None), grey  # type: ignore[call-overload]
+        flow, previous = dis_medium(grey, grey if previous is None else previous), grey
         speed = np.hypot(flow[..., 0], flow[..., 1]).ravel()
         crf = DenseCRF2D(424, 240, 2)
         crf.setUnaryEnergy(np.stack([speed, np.ones_like(speed)]))

@@ -16,7 +16,9 @@ def main() -> None:
     reference = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
     for grid in (18, 32), (6, 8):
         rgb = next(finger_scene(1, 14 * grid[0], 14 * grid[1])).rgb.astype(np.float32)
-        pixels = torch.tensor((rgb / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225), dtype=torch.float32)
+        pixels = torch.tensor(
+            (rgb / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225), dtype=torch.float32
+        )
         with torch.no_grad():
             theirs = reference(pixels.permute(2, 0, 1)[None]).last_hidden_state[0, 1:].numpy()
         ours = Dinov2(np, load_weights("dinov2"), grid)(rgb)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count, pairwise
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from footage import FIGURE, NOT_SCORED
 
 from layerflow import MovingObject
 
+_DIS: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)  # its stubs refuse a flow of None
 LEAST_TRUE_SHARE = 0.002  # of the picture
 LEAST_TRUE_FRAMES = 13  # half a second
 
@@ -24,7 +26,8 @@ def boundary_f(mask: np.ndarray, truth: np.ndarray) -> float:
     radius = int(np.ceil(0.008 * np.hypot(*mask.shape)))
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
     found, true = (
-        cv2.morphologyEx(region.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) for region in (mask, truth)
+        cv2.morphologyEx(region.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+        for region in (mask, truth)
     )
     if not (found.any() and true.any()):
         return float(found.any() == true.any())
@@ -34,14 +37,17 @@ def boundary_f(mask: np.ndarray, truth: np.ndarray) -> float:
     return float(2 * precision * recall / max(precision + recall, 1e-9))
 
 
+def dis_medium(grey: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return _DIS.calc(grey, other, None)
+
+
 def flicker(pictures: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> float:
     """The share of pixels whose label differs from the previous frame's, warped by DIS medium."""
-    dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
     places = np.dstack(np.indices(masks[0].shape, np.float32)[::-1])
     greys, shares = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures], []
     for (grey_before, before), (grey, mask) in pairwise(zip(greys, masks, strict=True)):
-        sources = places + dis.calc(grey, grey_before, None)  # type: ignore[call-overload]
-        carried = cv2.remap(before.astype(np.uint8), sources, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        x, y = (places + dis_medium(grey, grey_before)).transpose(2, 0, 1)
+        carried = cv2.remap(before.astype(np.uint8), x, y, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         shares.append(np.mean(mask != carried))
     return float(np.mean(shares))
 
@@ -60,7 +66,9 @@ class ObjectScore:
         self._doubts: Counter[int] = Counter()
 
     def add(self, objects: Sequence[MovingObject], truth: np.ndarray) -> None:
-        boxes = [np.s_[top:bottom, left:right] for left, top, right, bottom in (thing.box for thing in objects)]
+        boxes = [
+            np.s_[top:bottom, left:right] for left, top, right, bottom in (thing.box for thing in objects)
+        ]
         for thing, box in zip(objects, boxes, strict=True):
             if np.mean(truth[box] == NOT_SCORED) < 0.5:
                 self._doubts[thing.id] += 1 if np.mean(truth[box] == FIGURE) < 0.1 else -1

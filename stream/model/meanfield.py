@@ -57,11 +57,14 @@ def _update(
     blurred: Plane,
     own_share: Plane,
     time_weight: float,
+    bilateral_weight: float,
+    nearby_weight: float,
+    damping: float,
 ) -> None:
     nearby = 2.0 * blurred[y, x] - 1.0 - own_share[y, x] * (2.0 * q[y, x] - 1.0)
-    space = BILATERAL_WEIGHT * bilateral[y, x] + NEARBY_WEIGHT * nearby
+    space = bilateral_weight * bilateral[y, x] + nearby_weight * nearby
     logit = space + DATA_WEIGHT * links[0, y, x] + time_weight * links[1, y, x] + cues[y, x]
-    q[y, x] = mix(sigmoid(logit), q[y, x], DAMPING)
+    q[y, x] = mix(sigmoid(logit), q[y, x], damping)
 
 
 class MeanField:
@@ -77,7 +80,8 @@ class MeanField:
     def sweep(self, q: Array, evidence: Evidence, time_weight: float) -> None:
         """Updates every pixel of `q` at once."""
         messages = self.bilateral.message(q), blur(self._ops, q, NEARBY_SIGMA), self._own_share
-        self._ops.run(_update, q.shape, q, evidence.cues, evidence.links, *messages, time_weight)
+        weights = time_weight, BILATERAL_WEIGHT, NEARBY_WEIGHT, DAMPING
+        self._ops.run(_update, q.shape, q, evidence.cues, evidence.links, *messages, *weights)
 
     def infer(self, evidence: Evidence, sweeps: int) -> Array:
         """The temporal weight is weak at first, so that the data can undo a bad start."""

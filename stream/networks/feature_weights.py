@@ -23,7 +23,9 @@ def _read(path: Path) -> dict[str, np.ndarray]:
     try:
         weights = load_file(path)
     except (OSError, SafetensorError) as error:
-        raise ModelError(f"can't read {path} ({error}): put the weights of {_REPOSITORY} there, {_WITHOUT}") from error
+        raise ModelError(
+            f"can't read {path} ({error}): put the weights of {_REPOSITORY} there, {_WITHOUT}"
+        ) from error
     if np.shape(weights.get("embeddings.cls_token", ())) != (1, 1, WIDTH):
         raise ModelError(f"{path} is another model: put the weights of {_REPOSITORY} there, {_WITHOUT}")
     return weights
