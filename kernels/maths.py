@@ -17,7 +17,8 @@ def clamp_index(index: int, size: int) -> int:
 
 @inline
 def within(index: int, size: int) -> bool:
-    return (int(index) >= int(0)) & (int(index) < int(size))  # noqa: RUF046 - 32-bit lanes are twice as many
+    # All in 32 bits, which makes twice as many vector lanes.
+    return (int(index) >= int(0)) & (int(index) < int(size))  # noqa: RUF046, UP018
 
 
 @inline

@@ -140,7 +140,7 @@ def _flow(
 
 
 def upsample_flow(ops: Ops, flows: Array, matte: Array, least_front: int) -> Array:
-    """Height x width x 2: the front layer's flow where the matte is `least_front` or more, else the back's."""
+    """Height x width x 2: the front's flow where the matte is `least_front` or more, else the back's."""
     out = ops.empty((*matte.shape, 2))
     ratios = ops.upload(np.divide(flows.shape[:-3:-1], matte.shape[::-1], dtype=np.float32))
     ops.run(_flow, matte.shape, as_rows(out), as_stack(flows), matte, least_front, ratios)

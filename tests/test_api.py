@@ -127,7 +127,8 @@ def test_bad_hints_are_named():
 
 
 def test_arrays_need_no_video_library():
-    code = "import sys, numpy, layerflow; next(layerflow.segment([numpy.zeros((9, 9, 3), 'u1')], device='cpu')).mask\n"
+    code = "import sys, numpy, layerflow\n"
+    code += "layerflow.Segmenter(device='cpu').push(numpy.zeros((9, 9, 3), 'u1')).mask\n"
     subprocess.run(
         [sys.executable, "-c", code + "assert not {'av', 'aiortc'} & set(sys.modules)"], check=True
     )

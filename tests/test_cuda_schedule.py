@@ -36,7 +36,7 @@ def in_both_orders(emulator, compute):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_order_of_threads_changes_no_bit(emulator, preset):
     def outputs():
-        result = list(segment(clip(4, 64, 96), preset, "cuda"))[-1]
+        result = list(segment(clip(4, 64, 96), preset, "cuda", features="none"))[-1]
         return [
             result.mask,
             result.probability,

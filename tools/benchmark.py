@@ -116,7 +116,7 @@ def files(data: Path) -> None:
             for length, path in ("short", short), ("ten times as long", long):
                 (baseline_s, _), (seconds, peak) = run(*FFMPEG, "-i", path, *X264, out), run(*ours, path)
                 print(
-                    f"1080p {name}, {length}: {seconds / baseline_s:.2f}x ffmpeg's {baseline_s:.1f} s; {peak:.0f} MB"
+                    f"1080p {name}, {length}: {seconds / baseline_s:.2f}x {baseline_s:.1f} s; {peak:.0f} MB"
                 )
         run(*FFMPEG, "-i", source, "-frames:v", 1, one)
         print(f"a run of one frame: {run(*ours, one)[0]:.2f} s; --help: {run(*LAYERFLOW, '--help')[0]:.2f} s")

@@ -43,8 +43,8 @@ def fixed(data: Path, options: Options) -> None:
     for clip in clips(data, "fixed-camera"):
         hits, errors, objects = 0, 0, ObjectScore()
         for result, truth in scored(clip, options):
-            hits += np.count_nonzero(result.mask & (truth == FIGURE))
-            errors += np.count_nonzero(truth == np.where(result.mask, GROUND, FIGURE))
+            hits += int(np.sum(result.mask & (truth == FIGURE)))
+            errors += int(np.sum(truth == np.where(result.mask, GROUND, FIGURE)))
             objects.add(result.objects, truth)
         scores.append(2 * hits / (2 * hits + errors))
         true, found, false = objects.counts()

@@ -38,7 +38,7 @@ def f_measure(found: np.ndarray, truth: np.ndarray) -> float:
 
 
 def _lands_in_view(flow: np.ndarray) -> np.ndarray:
-    landing = np.dstack(np.indices(flow.shape[:2])[::-1]) + flow + 0.5
+    landing = np.indices(flow.shape[:2])[::-1].transpose(1, 2, 0) + flow + 0.5
     return ((landing > 0) & (landing < flow.shape[1::-1])).all(axis=2)
 
 
@@ -71,7 +71,7 @@ WITHOUT_IN_START: dict[str, list[Swap]] = {
 
 def _variants(case: Case, preset: str, device: str) -> Callable[[list[Swap], bool], estimate.FlowResult]:
     """Estimates the case's flow with parts swapped. The start is reused where they leave it alone."""
-    starts = []
+    starts: list[Any] = []
 
     def shared_start(*arguments: Any) -> Any:
         if not starts:
@@ -157,7 +157,8 @@ def main() -> None:
     data, preset, device = arguments.data, arguments.preset, arguments.device
     if arguments.scenes < 2 or not all((data / name).is_dir() for name in ("middlebury", "moving-camera")):
         parser.error(f"this needs 2 or more scenes, and middlebury/ and moving-camera/ in {data}")
-    estimate_flow(*np.zeros((2, 64, 64, 3), np.uint8), preset, device)  # loads the kernels
+    blank = np.zeros((64, 64, 3), np.uint8)
+    estimate_flow(blank, blank, preset, device)  # loads the kernels
     report(middlebury(data), preset, device)
     report([generated_scene(data, seed) for seed in range(arguments.scenes)], preset, device)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from footage import frames
 
 SCENE_SIZE = (1024, 436)
 _EXPOSURES = 9  # pictures that are averaged into a blurred one
@@ -22,20 +23,14 @@ class Case:
 
 
 def middlebury(data: Path) -> list[Case]:
-    return [
-        Case(
-            folder.name,
-            *(
-                cv2.imread(str(folder / name), cv2.IMREAD_COLOR_RGB)
-                for name in ("frame10.png", "frame11.png")
-            ),
-            cv2.readOpticalFlow(str(folder / "flow10.flo")),
-        )
-        for folder in sorted((data / "middlebury").iterdir())
-    ]
+    cases = []
+    for folder in sorted((data / "middlebury").iterdir()):
+        first, second = (next(frames(folder / name)) for name in ("frame10.png", "frame11.png"))
+        cases.append(Case(folder.name, first, second, cv2.readOpticalFlow(str(folder / "flow10.flo"))))
+    return cases
 
 
-def _frame(path: Path, number: int) -> np.ndarray:
+def _frame(path: Path, number: int | np.integer) -> np.ndarray:
     video = cv2.VideoCapture(str(path))
     for _ in range(number):
         video.grab()
@@ -75,7 +70,7 @@ def _sheets(random: np.random.Generator, clips: list[Path]) -> Iterator[_Sheet]:
     """A ground, and one to three figures."""
     ground, *figures = (clips[i] for i in random.choice(len(clips), random.integers(2, 5), replace=False))
     picture = np.pad(
-        _frame(ground / "video.mp4", random.integers(20)), ((100, 100), (100, 100), (0, 0)), "reflect"
+        _frame(ground / "video.mp4", random.integers(20)), np.array([[100], [100], [0]]), "reflect"
     )
     rgba = np.dstack([picture, np.ones(picture.shape[:2], np.float32)])
     yield _sheet(random, rgba, 1.2, np.divide(SCENE_SIZE, 2), random.uniform(10, 50), 0.03)

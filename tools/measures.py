@@ -31,7 +31,7 @@ def boundary_f(mask: np.ndarray, truth: np.ndarray) -> float:
     )
     if not (found.any() and true.any()):
         return float(found.any() == true.any())
-    left, top, width, height = cv2.boundingRect(found | true)
+    left, top, width, height = cv2.boundingRect(np.maximum(found, true))
     found, true = (outline[top : top + height, left : left + width] for outline in (found, true))
     precision, recall = cv2.dilate(true, disc)[found > 0].mean(), cv2.dilate(found, disc)[true > 0].mean()
     return float(2 * precision * recall / max(precision + recall, 1e-9))
@@ -43,7 +43,7 @@ def dis_medium(grey: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def flicker(pictures: Sequence[np.ndarray], masks: Sequence[np.ndarray]) -> float:
     """The share of pixels whose label differs from the previous frame's, warped by DIS medium."""
-    places = np.dstack(np.indices(masks[0].shape, np.float32)[::-1])
+    places = np.indices(masks[0].shape, np.float32)[::-1].transpose(1, 2, 0)
     greys, shares = [cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures], []
     for (grey_before, before), (grey, mask) in pairwise(zip(greys, masks, strict=True)):
         x, y = (places + dis_medium(grey, grey_before)).transpose(2, 0, 1)
@@ -60,7 +60,8 @@ class ObjectScore:
     """
 
     def __init__(self) -> None:
-        self._ids, self._last_ids = count(1), np.zeros((0, 0), np.int32)
+        self._ids = count(1)
+        self._last_ids: np.ndarray = np.zeros((0, 0), np.int32)
         self._frames_of: Counter[int] = Counter()
         self._found: set[int] = set()
         self._doubts: Counter[int] = Counter()

@@ -1,4 +1,4 @@
-"""Scores patches as figure or ground from their self-supervised features. A few small matrices, on the host."""
+"""Scores patches as figure or ground from their self-supervised features, on the host."""
 
 from collections import deque
 
@@ -9,8 +9,8 @@ _LOW_PERCENTILE = 30.0
 _HIGH_PERCENTILE = 98.5
 _LOWEST_OBJECTNESS = 1.4  # below zero
 _MOTION_LESSON = 0.5
-_OBJECTNESS_LESSON = 0.8
-_Q_LESSON = 0.3
+_OBJECTNESS_LESSON = 1.3
+_Q_LESSON = 0.2
 _LESSON_BIAS = 0.2
 _RIDGE = 1.0
 _PERSISTENCE = 0.85
@@ -18,11 +18,11 @@ _FIGURE_BOOST = 2.0
 _SHARPNESS = 15.0
 _REMEMBERED_FRAMES = 4
 _OBJECTNESS_WEIGHT = 0.8
-_REGRESSION_WEIGHT = 1.2
-_NEIGHBOUR_WEIGHT = 0.8
+_REGRESSION_WEIGHT = 1.5
+_NEIGHBOUR_WEIGHT = 1.0
 _BIAS = 1.0
 _MOST_FOR = 1.5
-_MOST_AGAINST = 3.0
+_MOST_AGAINST = 4.0
 
 
 def _objectness(features: np.ndarray, q: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _UNIT = 4096.0
 
 @dataclass(frozen=True)
 class Links:
-    """Where each pixel was in the previous frame if it is on the front or the back layer, and at what cost."""
+    """Where each pixel was in the previous frame, by the front and the back layer, and at what cost."""
 
     flows: Array
     costs: Array  # d_fg and d_bg

@@ -1,4 +1,4 @@
-"""The hint cue: regions that a user has claimed for the figure or the ground, followed from frame to frame."""
+"""The hint cue: regions that a user has claimed for the figure or the ground, followed through the clip."""
 
 import numpy as np
 

@@ -19,7 +19,7 @@ from layerflow.model.cues.motion import MotionCue
 from layerflow.model.dinov2 import PATCH_PX, WIDTH, Dinov2
 from layerflow.model.observation import Observation, until_cut
 
-_PATCHES = 32 * 18
+_PATCHES = 38 * 21
 _INTERVAL_S = 0.095
 _NEW_SHARE = 0.8
 

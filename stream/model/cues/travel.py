@@ -18,13 +18,13 @@ from layerflow.model.observation import Observation, until_cut
 _SPAN_S = 2.0
 _MISMATCH_PADDING = 0.5  # levels
 _CLEAR_FIT = 0.55  # the log of how much better than the back layer's the flow fits
-_CLEAR_FIT_MOVING = 0.9  # parallax travels too
-_FIT_WIDTH = 0.5
+_CLEAR_FIT_MOVING = 0.8  # parallax travels too
+_FIT_WIDTH = 0.25
 _SHORT_WAY = 2.5  # pixels at half the working size
 _LONG_WAY = 5.0
-_WEIGHT_IN_PLACE = 7.0
-_WEIGHT_MOVING = 4.0
-_CAMOUFLAGE = 0.75  # the share of what travels that has the ground's colours
+_WEIGHT_IN_PLACE = 8.0
+_WEIGHT_MOVING = 6.0
+_CAMOUFLAGE = 0.87  # the share of what travels that has the ground's colours
 _START_S = 0.2  # so soon after a cut nothing can have come far, and its pace counts instead
 
 
@@ -67,7 +67,7 @@ def _follow(
 
 @Kernel
 def _judge(y: Index, x: Index, cue: Plane, sure: Plane, sums: Values, moving: Values) -> None:
-    camouflage = ramp(sums[1] / (sums[0] + 1e-5), _CAMOUFLAGE, _CAMOUFLAGE + 0.2)
+    camouflage = ramp(sums[1] / (sums[0] + 1e-5), _CAMOUFLAGE, _CAMOUFLAGE + 0.08)
     cue[y, x] = mix(_WEIGHT_IN_PLACE, _WEIGHT_MOVING, moving[0]) * camouflage * sure[y, x]
 
 

@@ -101,7 +101,7 @@ def judge_intake(
     pictures: tuple[Array, Array, Array],
     rest_s: float,
 ) -> Array:
-    """The chance that a figure pixel is stored as ground. `pictures` are the present, the memory and the gain."""
+    """The chance that a figure pixel is stored as ground. `pictures`: present, memory and gain."""
     outlines, intake = ops.empty((2, *q.shape)), ops.empty(q.shape)
     ops.run(_outlines, q.shape, outlines, as_stack(q), *pictures)
     pooled = enlarge(ops, blur(ops, halve(ops, halve(ops, outlines)), _OUTLINE_SIGMA), q.shape)
