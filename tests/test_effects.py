@@ -20,7 +20,8 @@ INSIDE = np.s_[66:154, 106:194]
 
 @pytest.fixture
 def result(device):
-    return next(segment_timed([(FRAME, 0.0)], Settings(device=device.name, hints=[Hint(mask=MASK)])))
+    settings = Settings(device=device.name, hints=[Hint(mask=MASK)])
+    return list(segment_timed([(FRAME, 0.0), (FRAME, 0.04)], settings))[1]
 
 
 def roughness(picture):
@@ -61,6 +62,12 @@ def test_invert_hides_the_figure_with_a_margin(result):
     assert not replaced[57:163, 97:203].any()
     assert np.array_equal(replaced[:30], FRAME[:30])
     assert roughness(make_effect("blur", invert=True)(result)[INSIDE]) < 0.1 * roughness(FRAME[INSIDE])
+
+
+def test_a_frame_with_no_result_yet_is_hidden_whole():
+    for invert in False, True:
+        first = next(segment_timed([(FRAME, 0.0)], Settings(inclusive=invert)))
+        assert not make_effect("replace", (0, 0, 0), invert)(first).any()
 
 
 def test_a_background_is_cropped_and_never_stretched():

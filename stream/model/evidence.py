@@ -7,7 +7,7 @@ import numpy as np
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Values
 from layerflow.kernels.maths import mix
-from layerflow.kernels.planes import add_to, add_up, clear, halve
+from layerflow.kernels.planes import add_to, add_up, clear, fill, halve
 from layerflow.kernels.program import Program
 from layerflow.model.continuity import Continuity
 from layerflow.model.cues.colour import colour_cue
@@ -28,6 +28,7 @@ _MOTION_BESIDE_MEMORY = 0.2
 _STILLNESS_BESIDE_MEMORY = 0.1
 _MOTION_BESIDE_OBJECTNESS = 0.55
 _SUBJECT_BESIDE_OBJECTNESS = 0.7
+_BENEFIT_OF_THE_DOUBT = 1.3
 _OUTSIDE_ZONES = -50.0
 
 
@@ -80,6 +81,9 @@ class Cues:
             "plate": self._plate.log_odds,
             "memory": self.memory.log_odds,
         }
+        if setup.settings.inclusive:
+            self.by_name["doubt"] = ops.empty(motion.shape)
+            fill(ops, self.by_name["doubt"], _BENEFIT_OF_THE_DOUBT)
         with ops.when(seen.is_cut):
             for cue in self.by_name.values():
                 clear(ops, cue)

@@ -83,6 +83,7 @@ class Recording:
         shot = (
             self._steadied(oldest.snapshot, oldest.flow, bool(is_cut)) if self._steadies else oldest.snapshot
         )
+        shot = replace(shot, follows_cut=bool(is_cut))
         scene_changed = oldest.index > 0 and bool(is_cut or is_relit)
         return Result(oldest.index, oldest.time_s, objects, scene_changed, bool(q.max() > 0.5), shot)
 

@@ -37,6 +37,7 @@ class Snapshot:
     q: Array
     flows: Array  # the front layer's and the back layer's
     cues: dict[str, Array]
+    follows_cut: bool = False  # so motion has had no say yet
     steadied_matte: Array | None = None
 
     @lazy
