@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from layerflow.api import segment
     from layerflow.model.events import Event, EventDetector, find_events
     from layerflow.model.hints import Hint
-    from layerflow.model.objects import MovingObject
     from layerflow.model.pair.estimate import estimate_flow
     from layerflow.model.result import Result
     from layerflow.model.segmenter import Segmenter
+    from layerflow.model.track import MovingObject
     from layerflow.model.zones import Zone, load_zones, save_zones
 
 __all__ = [
@@ -42,7 +42,7 @@ _HOMES = {
     "Segmenter": "model.segmenter",
     "Result": "model.result",
     "Hint": "model.hints",
-    "MovingObject": "model.objects",
+    "MovingObject": "model.track",
     **dict.fromkeys(["Event", "EventDetector", "find_events"], "model.events"),
     **dict.fromkeys(["Zone", "load_zones", "save_zones"], "model.zones"),
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil, floor, inf
 from typing import TYPE_CHECKING, Any, Literal
 
-from layerflow.model.objects import LONGEST_DROPOUT_S, MovingObject
+from layerflow.model.track import LONGEST_DROPOUT_S, MovingObject
 from layerflow.model.zones import Zone
 
 if TYPE_CHECKING:

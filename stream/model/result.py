@@ -9,7 +9,7 @@ import numpy as np
 from layerflow.kernels.language import Array
 from layerflow.kernels.program import Device
 from layerflow.kernels.upsample import threshold, to_probability, upsample_flow, upsample_matte
-from layerflow.model.objects import MovingObject
+from layerflow.model.track import MovingObject
 
 Value = TypeVar("Value")
 
