@@ -79,7 +79,7 @@ def print_flow_rows(data: Path) -> None:
         WITHOUT_IN_LAYERS[part] = [
             (meanfield, path.split(".")[1], value) for path, value in ROWS[row].items()
         ]
-    for name, real, generated in part_rows(data, scenes=8):
+    for name, real, generated in part_rows(data, scenes=4):
         print(f"| {name} | {real:.3f} | {generated:.2f} |")
 
 
