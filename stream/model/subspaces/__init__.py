@@ -1,0 +1,1 @@
+"""Sorts point tracks into rigid motions."""

@@ -1,0 +1,42 @@
+"""Sparse subspace clustering (Elhamifar and Vidal, PAMI 2013): each track as a sum of a few others."""
+
+import numpy as np
+
+PENALTY = 800.0
+TOLERANCE = 2e-4
+
+
+def self_expression(vectors: np.ndarray, sweeps: int = 200) -> np.ndarray:
+    """Minimises |C|_1 + mu/2 |Y - CY|^2 by ADMM. C has a zero diagonal, and rows that sum to 1."""
+    count = len(vectors)
+    products = np.abs(vectors @ vectors.T)
+    np.fill_diagonal(products, 0)
+    fidelity = 1 / max(products.max(axis=1).min(), 1e-3)
+    lifted = np.column_stack([np.sqrt(fidelity) * vectors, np.ones(count)])
+    # Woodbury's identity: a sweep solves in the tracks' few dimensions, not in their number.
+    solve = np.linalg.solve(np.eye(lifted.shape[1]) + lifted.T @ lifted, lifted.T).astype(np.float32)
+    lifted = lifted.astype(np.float32)
+    target = lifted.copy()
+    sparse, dual = np.zeros((2, count, count), np.float32)
+    for _ in range(sweeps):
+        dense = sparse - dual
+        dense += (target - dense @ lifted) @ solve
+        np.fill_diagonal(dense, 0)
+        excess = dense.sum(axis=1) - 1
+        target[:, -1] -= excess
+        dense += dual
+        previous, dual = dual, np.clip(dense, -1 / PENALTY, 1 / PENALTY)
+        sparse = dense - dual
+        if np.abs(excess).max() < TOLERANCE and np.abs(dual - previous).max() < TOLERANCE:
+            break
+    return sparse
+
+
+def affinity(coefficients: np.ndarray, mass: float = 0.7) -> np.ndarray:
+    """Links each track to those that hold `mass` of its coefficients."""
+    sizes = np.abs(coefficients)
+    falling = np.sort(sizes, axis=1)[:, ::-1]
+    sums = falling.cumsum(axis=1)
+    least = falling[np.arange(len(sizes)), (sums > mass * sums[:, -1:]).argmax(axis=1)]
+    links = np.where(sizes >= least[:, None], sizes, 0) / (falling[:, :1] + 1e-12)
+    return links + links.T

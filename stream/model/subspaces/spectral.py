@@ -1,0 +1,32 @@
+"""Cuts a graph by the leading eigenvectors of its normalised affinity (Ng, Jordan and Weiss, 2001)."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+
+def embed(links: np.ndarray, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
+    """The leading eigenvalues and eigenvectors, largest first."""
+    scale = 1 / np.sqrt(links.sum(axis=1) + 1e-12)
+    count = len(links)
+    values, vectors = eigh(
+        links * scale * scale[:, None], subset_by_index=(max(count - dimensions, 0), count - 1)
+    )
+    return values[::-1], vectors[:, ::-1]
+
+
+def cut(embedding: np.ndarray, parts: int, starts: int = 8) -> np.ndarray:
+    """The best of several runs of k-means on the unit sphere, each from centres far apart."""
+    rows = embedding[:, :parts] / (np.linalg.norm(embedding[:, :parts], axis=1, keepdims=True) + 1e-12)
+    centres = rows[np.linspace(0, len(rows) - 1, starts).astype(int), None]
+    for _ in range(parts - 1):
+        farthest = (centres @ rows.T).max(axis=1).argmin(axis=1)
+        centres = np.concatenate([centres, rows[farthest, None]], axis=1)
+    labels = np.full((starts, len(rows)), -1)
+    for _ in range(30):
+        distances = (centres**2).sum(axis=2, keepdims=True) - 2 * centres @ rows.T
+        previous, labels = labels, distances.argmin(axis=1)
+        if np.array_equal(previous, labels):
+            break
+        members = (labels[:, None] == np.arange(parts)[:, None]).astype(rows.dtype)
+        centres = members @ rows / np.maximum(members.sum(axis=2, keepdims=True), 1)
+    return labels[distances.min(axis=1).sum(axis=1).argmin()]
