@@ -1,0 +1,114 @@
+"""The one kind of problem that the solvers see: a Potts model with a last label, "mixed", whose edges are free.
+
+Label consistency fits that model. A clique is one more node, tied to each member with the weight gamma / T,
+that costs gamma if it is mixed and nothing otherwise. At its best label it costs gamma min(1, dissenters / T).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from scipy import sparse
+
+NEVER = 1 << 28  # the cost of "mixed" for a finest supervoxel
+_TOLERANCE = 0.001  # a pass that lowers the energy by less than this share is the last
+
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Costs are whole numbers, as SciPy's max-flow needs."""
+
+    costs: np.ndarray  # int32, nodes x (classes + 1)
+    edges: sparse.csr_array  # int32 and symmetric, with sorted rows and no diagonal
+    voxels: int  # the nodes after these are cliques
+
+    @property
+    def mixed(self) -> int:
+        return self.costs.shape[1] - 1
+
+    @property
+    def graph(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.edges.indptr, self.edges.indices, self.edges.data
+
+    def energy(self, labels: np.ndarray) -> int:
+        return _energy(self.costs, *self.graph, labels)
+
+
+Solver = Callable[[Problem], np.ndarray]  # gives an int32 label for each node
+
+
+def finest_problem(
+    costs: np.ndarray, pairs: sparse.coo_array, cliques: np.ndarray, tolls: np.ndarray, gammas: np.ndarray
+) -> Problem:
+    """`pairs` has each edge once, and `cliques` each supervoxel's clique, or -1.
+
+    A supervoxel that dissents costs its toll, and a clique's dissenters together at most its gamma.
+    """
+    voxels, classes = costs.shape
+    table = np.zeros((voxels + len(gammas), classes + 1), np.int32)
+    table[:voxels, :classes], table[:voxels, classes], table[voxels:, classes] = costs, NEVER, gammas
+    members = np.flatnonzero(cliques >= 0)
+    weights = np.concatenate([pairs.data, tolls[members]], dtype=np.int32)
+    first = np.concatenate([pairs.row, members], dtype=np.int32)
+    second = np.concatenate([pairs.col, voxels + cliques[members]], dtype=np.int32)
+    half = sparse.csr_array((weights, (first, second)), shape=(len(table), len(table)))
+    return Problem(table, half + half.T, voxels)
+
+
+def descend(problem: Problem, improve: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Repeats a solver's pass while that pays, from the labels that the nodes prefer."""
+    labels = problem.costs.argmin(axis=1).astype(np.int32)
+    labels[problem.voxels :] = problem.mixed
+    energy = problem.energy(labels)
+    while True:
+        proposal = improve(labels.copy())
+        _settle(problem.costs, *problem.graph, proposal)
+        gain = energy - problem.energy(proposal)
+        if gain >= 0:
+            labels, energy = proposal, energy - gain
+        if gain <= _TOLERANCE * energy:
+            return labels
+
+
+@compiled
+def _energy(
+    costs: np.ndarray, starts: np.ndarray, others: np.ndarray, weights: np.ndarray, labels: np.ndarray
+) -> int:
+    mixed, unary, pairwise = costs.shape[1] - 1, 0, 0
+    for node in range(len(labels)):
+        label = labels[node]
+        unary += costs[node, label]
+        if label != mixed:
+            for edge in range(starts[node], starts[node + 1]):
+                theirs = labels[others[edge]]
+                pairwise += weights[edge] * ((theirs != label) & (theirs != mixed))
+    return unary + pairwise // 2
+
+
+@compiled
+def _settle(
+    costs: np.ndarray, starts: np.ndarray, others: np.ndarray, weights: np.ndarray, labels: np.ndarray
+) -> None:
+    """Gives each node in turn its best label.
+
+    This covers the swap moves with "mixed": no edge among the nodes of such a move costs anything, so they
+    choose one by one, and no cut is needed.
+    """
+    mixed = costs.shape[1] - 1
+    support = np.empty(mixed + 1, np.int64)
+    for node in range(len(labels)):
+        for label in range(mixed + 1):
+            support[label] = 0
+        total = 0
+        for edge in range(starts[node], starts[node + 1]):
+            support[labels[others[edge]]] += weights[edge]
+            total += weights[edge]
+        support[mixed] = total - support[mixed]
+        best = labels[node] if labels[node] != mixed else 0
+        for label in range(mixed + 1):
+            if costs[node, label] - support[label] < costs[node, best] - support[best]:
+                best = label
+        labels[node] = best

@@ -1,0 +1,114 @@
+"""The energy of a window over its finest supervoxels. Weights are in nats."""
+
+import numpy as np
+from scipy import sparse
+
+from layerflow.model.supervoxels.energy import Problem, compiled, finest_problem
+from layerflow.model.supervoxels.hierarchy import merge
+from layerflow.model.supervoxels.superpixels import Superpixels
+
+_UNITS = 32  # to a nat
+_LEAST_PROBABILITY = 1e-4
+_BORDER = 1.0  # for each pixel of a border between like colours
+_BORDER_SIGMA = 15.0
+_CHANGE = 1.0  # for each pixel whose label changes along the flow
+_CHANGE_SIGMA = 30.0
+_JOIN = 1.0  # the same, from the frame before the window
+_DISSENT = 0.3  # for each pixel off its clique's label
+_TRUNCATION = 0.3  # the share of a clique's pixels past which dissent costs no more
+_CLIQUE_SIZE = 32
+_CLIQUE_CONTRASTS = (4.0, 8.0)
+
+
+def window_problem(
+    superpixels: Superpixels, probabilities: np.ndarray, flows: np.ndarray, before: np.ndarray | None
+) -> Problem:
+    owners, count = superpixels.owners, len(superpixels.areas)
+    costs = _class_costs(superpixels, probabilities)
+    now, origins = owners[:, 1::2, 1::2], _origins(flows, *owners.shape[1:])
+    if before is not None:
+        seen = origins[0] >= 0
+        votes = now[0][seen] * costs.shape[1] + before.ravel()[origins[0][seen]]
+        costs -= 4 * _JOIN * np.bincount(votes, minlength=costs.size).reshape(costs.shape).astype(np.float32)
+    first, second = _touching(owners, origins)
+    pairs = sparse.csr_array((np.ones(len(first), np.float32), (first, second)), shape=(count, count)).tocoo()
+    differences = superpixels.colours.take(pairs.row, axis=0) - superpixels.colours.take(pairs.col, axis=0)
+    contrasts = np.einsum("ij,ij->i", differences, differences)
+    in_one_frame = superpixels.frames[pairs.row] == superpixels.frames[pairs.col]
+    weights = np.where(
+        in_one_frame,
+        _BORDER / (1 + contrasts / _BORDER_SIGMA**2),
+        4 * _CHANGE / (1 + contrasts / _CHANGE_SIGMA**2),
+    )
+    pairs.data = _whole(pairs.data * weights)
+    cliques, tolls = _find_cliques(pairs, contrasts), _whole(_DISSENT * superpixels.areas)
+    gammas = (_TRUNCATION * np.bincount(cliques + 1, tolls)[1:]).astype(np.int32)
+    return finest_problem(_whole(costs - costs.min(axis=1, keepdims=True)), pairs, cliques, tolls, gammas)
+
+
+def _whole(nats: np.ndarray) -> np.ndarray:
+    return (nats * _UNITS + 0.5).astype(np.int32)
+
+
+def _class_costs(superpixels: Superpixels, probabilities: np.ndarray) -> np.ndarray:
+    scale = np.divide(probabilities.shape[2:], superpixels.owners.shape[1:])
+    sampled = _sample(probabilities, superpixels.frames, (superpixels.centres + 0.5) * scale - 0.5)
+    return -np.log(sampled + _LEAST_PROBABILITY) * superpixels.areas[:, None]
+
+
+def _find_cliques(pairs: sparse.coo_array, contrasts: np.ndarray) -> np.ndarray:
+    """Regions of one colour in space and time. The most alike join first."""
+    count = pairs.shape[0]
+    roots, sizes, zeros = (
+        np.arange(count, dtype=np.int32),
+        np.ones(count, np.int32),
+        np.zeros(count, np.int32),
+    )
+    for contrast in _CLIQUE_CONTRASTS:
+        alike = np.flatnonzero((contrasts < contrast**2) & (pairs.data > 0))
+        merge(pairs.row[alike], pairs.col[alike], roots, sizes, _CLIQUE_SIZE, zeros, zeros)
+    is_clique = (roots == np.arange(count)) & (sizes > 2)
+    return np.where(is_clique, np.cumsum(is_clique) - 1, -1)[roots]
+
+
+def _origins(flows: np.ndarray, height: int, width: int) -> np.ndarray:
+    """For every other pixel of every other row, its flat index in the frame before, or -1 if out of view."""
+    y = np.rint(2 * flows[:, 1] + np.arange(1, height, 2, dtype=np.float32)[:, None])
+    x = np.rint(2 * flows[:, 0] + np.arange(1, width, 2, dtype=np.float32))
+    return np.where((y >= 0) & (y < height) & (x >= 0) & (x < width), y * width + x, -1).astype(np.int32)
+
+
+@compiled
+def _sample(probabilities: np.ndarray, frames: np.ndarray, places: np.ndarray) -> np.ndarray:
+    _, classes, height, width = probabilities.shape
+    sampled = np.empty((len(places), classes), np.float32)
+    for node in range(len(places)):
+        y, x = min(max(places[node, 0], 0.0), height - 1.0), min(max(places[node, 1], 0.0), width - 1.0)
+        frame, top, left = frames[node], int(y), int(x)
+        bottom, right, down, across = min(top + 1, height - 1), min(left + 1, width - 1), y - top, x - left
+        for label in range(classes):
+            plane = probabilities[frame, label]
+            upper = plane[top, left] * (1 - across) + plane[top, right] * across
+            lower = plane[bottom, left] * (1 - across) + plane[bottom, right] * across
+            sampled[node, label] = upper * (1 - down) + lower * down
+    return sampled
+
+
+@compiled
+def _touching(owners: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A pair of superpixels for each pixel of their border, and for each link along the flow."""
+    frames, height, width = owners.shape
+    first, second = np.empty(3 * owners.size, np.int32), np.empty(3 * owners.size, np.int32)
+    count = 0
+    for frame in range(frames):
+        for y in range(height):
+            for x in range(width):
+                owner = owners[frame, y, x]
+                for other in (owners[frame, y, max(x - 1, 0)], owners[frame, max(y - 1, 0), x]):
+                    first[count], second[count] = max(owner, other), min(owner, other)
+                    count += owner != other
+                if frame and y & x & 1 and origins[frame, y // 2, x // 2] >= 0:
+                    row, column = divmod(origins[frame, y // 2, x // 2], width)
+                    first[count], second[count] = owner, owners[frame - 1, row, column]
+                    count += 1
+    return first[:count], second[:count]

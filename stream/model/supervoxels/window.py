@@ -1,0 +1,51 @@
+"""Labels a window of frames at once."""
+
+import numpy as np
+
+from layerflow.model.supervoxels.coarse_to_fine import solve_coarse_to_fine
+from layerflow.model.supervoxels.cuts import solve_by_cuts
+from layerflow.model.supervoxels.energy import Problem, Solver
+from layerflow.model.supervoxels.hierarchy import build_tree
+from layerflow.model.supervoxels.propagation import solve_by_propagation
+from layerflow.model.supervoxels.superpixels import find_superpixels
+from layerflow.model.supervoxels.terms import window_problem
+
+WINDOW_FRAMES = 8
+SOLVERS: dict[str, Solver] = {"cuts": solve_by_cuts, "bp": solve_by_propagation}
+
+
+def label_window(
+    pictures: np.ndarray, probabilities: np.ndarray, flows: np.ndarray, before: np.ndarray | None, solver: str
+) -> np.ndarray:
+    """Classes as uint8, frames x height x width. The arguments are `Window`'s."""
+    window = Window(pictures, probabilities, flows, before)
+    return window.paint(solve_coarse_to_fine(window.problem, build_tree(window.problem), SOLVERS[solver]))
+
+
+class Window:
+    """The finest problem of some frames.
+
+    `pictures` are frames x YUV x height x width. `probabilities` are frames x classes, at any size. `flows` lead
+    from each frame to the one before, at half the size. `before` holds the labels that precede the window.
+    """
+
+    def __init__(
+        self, pictures: np.ndarray, probabilities: np.ndarray, flows: np.ndarray, before: np.ndarray | None
+    ) -> None:
+        self._classes = _classes_in_view(probabilities, before)
+        self._superpixels = find_superpixels(pictures)
+        if before is not None:
+            before = np.searchsorted(self._classes, np.arange(256))[before]
+        probabilities = probabilities.take(self._classes, axis=1)
+        self.problem: Problem = window_problem(self._superpixels, probabilities, flows, before)
+
+    def paint(self, labels: np.ndarray) -> np.ndarray:
+        return self._classes[labels[: self.problem.voxels]].take(self._superpixels.owners)
+
+
+def _classes_in_view(probabilities: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+    """Most of a large model's classes win nowhere, and each would cost as much time as the others."""
+    wins = (probabilities == probabilities.max(axis=1, keepdims=True)).any(axis=(0, 2, 3))
+    if before is not None:
+        wins[before] = True
+    return np.flatnonzero(wins).astype(np.uint8)
