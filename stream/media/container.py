@@ -57,9 +57,10 @@ def video_stream(container: InputContainer, path: Path) -> av.VideoStream:
 
 
 def use_threads(codec: av.VideoCodecContext) -> None:
-    """Each thread holds whole pictures, so large pictures get fewer threads."""
+    """OpenCV's thread count is the process's share of cores. Large pictures get fewer, to save memory."""
+    cores = cv2.getNumThreads()
     affordable = 8 * 1920 * 1080 // max(codec.width * codec.height, 1920 * 1080)
-    codec.thread_count = min(cv2.getNumberOfCPUs() + 1, max(affordable, 2))
+    codec.thread_count = 1 if cores == 1 else min(cores + 1, max(affordable, 2))
     codec.thread_type = "AUTO"
 
 

@@ -10,7 +10,8 @@ from av.video.reformatter import ColorRange
 from layerflow.media import colour
 from layerflow.media.container import use_threads
 from layerflow.media.encodings import WEBM, Encoding
-from layerflow.media.yuv import from_rgb, wrap
+from layerflow.media.filters import FilterChain, video_buffer
+from layerflow.media.yuv import wrap, yuv_frame, yuv_planes
 
 # Above 4K, the pictures that x264 holds to look ahead take gigabytes.
 FULL_LOOKAHEAD_PIXELS = 4096 * 2304
@@ -37,12 +38,15 @@ class VideoEncoder:
             # VP9 has no field for the pixels' aspect, and PyAV can't set the container's.
             width, height = round(width * max(aspect, 1)), round(height / min(aspect, Fraction(1)))
             stretching, aspect = [f"scale={width}:{height}"], Fraction(1)
+        self._filters: FilterChain[av.VideoFrame] | None = None
         grey = encoding.pixel_format == "gray"
-        # x264 refuses odd sizes in 4:2:0.
-        right, bottom = (width % 2, height % 2) if encoding.codec == "libx264" else (0, 0)
-        self._filters = from_rgb(first, encoding.pixel_format, right, bottom, stretching)
+        if encoding.codec == "libx264":  # It refuses odd sizes in 4:2:0.
+            width, height = width + width % 2, height + height % 2
+        if stretching or encoding.pixel_format != "yuv420p" or width % 2 or height % 2:
+            converting = [*([] if grey else [colour.TO_YUV]), f"format={encoding.pixel_format}"]
+            self._filters = FilterChain([video_buffer(wrap(first)), *stretching, *converting, "buffersink"])
         codec = stream.codec_context
-        codec.width, codec.height = width + right, height + bottom
+        codec.width, codec.height = width, height
         codec.pix_fmt = encoding.pixel_format
         codec.sample_aspect_ratio = aspect
         if grey:
@@ -55,11 +59,12 @@ class VideoEncoder:
 
     def write(self, picture: np.ndarray, time_s: float, duration_s: float) -> None:
         self._last_pts = max(round(time_s / self._time_base), self._last_pts + 1)
-        for frame in self._filters.process(wrap(picture)):
-            frame.time_base = self._time_base
-            frame.pts = self._last_pts
-            self._durations[frame.pts] = round(duration_s / self._time_base)
-            self._encode(frame)
+        (frame,) = (
+            self._filters.process(wrap(picture)) if self._filters else [yuv_frame(yuv_planes(picture), 0)]
+        )
+        frame.time_base, frame.pts = self._time_base, self._last_pts
+        self._durations[frame.pts] = round(duration_s / self._time_base)
+        self._encode(frame)
 
     def flush(self) -> None:
         self._encode(None)

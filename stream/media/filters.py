@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar, cast
 
 import av
+import cv2
 
 FrameT = TypeVar("FrameT", av.VideoFrame, av.AudioFrame)
 
@@ -15,6 +16,7 @@ class FilterChain(Generic[FrameT]):
 
     def __init__(self, filters: list[str]) -> None:
         self._graph = av.filter.Graph()
+        self._graph.threads = cv2.getNumThreads()
         weakref.finalize(self, _untie, self._graph).atexit = False
         self._graph.link_nodes(*(self._graph.add(*text.split("=", 1)) for text in filters)).configure()
 

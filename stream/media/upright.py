@@ -65,15 +65,18 @@ class Upright:
         """Interlaced pictures come out one call late."""
         picture, own = decoded.picture, upright_shape(decoded)
         self._note_size(own)
-        to_rgb = colour.prepare_for_rgb(picture)
+        to_rgb, turning = colour.prepare_for_rgb(picture), _turning_filters(picture)
+        fitting = _fitting_filters(own, self._shape)
+        if to_rgb == colour.PLAIN_TO_RGB and colour.suits_kernel(picture) and not fitting:
+            # vflip leaves the rows where they are, and steps through them backwards.
+            shaping = [*turning, *["copy"] * ("vflip" in turning)]
+        else:
+            shaping = [*to_rgb, *turning, *fitting, "format=rgb24"]
         self._interlaced |= picture.interlaced_frame
         filters = [
             video_buffer(picture),
             *(["bwdif=mode=send_frame:deint=interlaced"] if self._interlaced else []),
-            *to_rgb,
-            *_turning_filters(picture),
-            *_fitting_filters(own, self._shape),
-            "format=rgb24",
+            *shaping,
             "buffersink",
         ]
         if filters != self._filters:
@@ -89,8 +92,8 @@ class Upright:
         return self._process(None)
 
     def _process(self, picture: av.VideoFrame | None) -> Iterator[Frame]:
-        for rgb in self._chain.process(picture) if self._chain else ():
-            yield Frame(np.ascontiguousarray(rgb.to_ndarray()), *self._waiting.popleft())
+        for shaped in self._chain.process(picture) if self._chain else ():
+            yield Frame(colour.rgb_of(shaped), *self._waiting.popleft())
 
     def _note_size(self, own: Shape) -> None:
         self._first_size = self._first_size or (own.width, own.height)

@@ -1,14 +1,15 @@
 """Turns the pictures that effects paint into what encoders take."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
+from layerflow.kernels.cpu import Cpu
+from layerflow.kernels.yuv420 import rgb_to_planes
 from layerflow.media import colour
-from layerflow.media.filters import FilterChain, video_buffer
 
 TIME_BASE = Fraction(1, 90_000)
 
@@ -20,37 +21,17 @@ def wrap(picture: np.ndarray) -> av.VideoFrame:
     return frame
 
 
-def from_rgb(
-    first: np.ndarray, pixel_format: str, right: int, bottom: int, before: Sequence[str] = ()
-) -> FilterChain[av.VideoFrame]:
-    """For wrapped pictures like `first`. They grow by `right` columns and `bottom` rows."""
-    padding = [f"pad=iw+{right}:ih+{bottom}", f"fillborders=right={right}:bottom={bottom}:mode=smear"]
-    return FilterChain(
-        [
-            video_buffer(wrap(first)),
-            *before,
-            *(["format=gbrp", *padding] if right or bottom else []),
-            *([] if pixel_format == "gray" else [colour.TO_YUV]),
-            f"format={pixel_format}",
-            "buffersink",
-        ]
-    )
+def yuv_planes(picture: np.ndarray) -> np.ndarray:
+    """BT.709 4:2:0 of a grey or RGB picture. An odd side grows by repeating its last pixel."""
+    bottom, right = picture.shape[0] % 2, picture.shape[1] % 2
+    if bottom or right:
+        picture = cv2.copyMakeBorder(picture, 0, bottom, 0, right, cv2.BORDER_REPLICATE)
+    rgb = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else np.ascontiguousarray(picture)
+    return rgb_to_planes(Cpu(), rgb)
 
 
 class Yuv420:
-    """Converts grey or RGB pictures of any size to BT.709 planes, padded to an even size."""
-
-    _chain: FilterChain[av.VideoFrame]
-
-    def __init__(self) -> None:
-        self._shape: tuple[int, ...] = ()
-
-    def planes(self, picture: np.ndarray) -> np.ndarray:
-        if picture.shape != self._shape:
-            height, width = picture.shape[:2]
-            self._shape, self._chain = picture.shape, from_rgb(picture, "yuv420p", width % 2, height % 2)
-        (frame,) = self._chain.process(wrap(picture))
-        return frame.to_ndarray()
+    planes = staticmethod(yuv_planes)
 
 
 def yuv_frame(planes: np.ndarray, time_s: float) -> av.VideoFrame:
