@@ -7,13 +7,12 @@ from scipy.sparse.csgraph import maximum_flow
 from layerflow.model.supervoxels.energy import Problem, compiled, descend
 
 
-def solve_by_cuts(problem: Problem) -> np.ndarray:
-    def expand_each_class(labels: np.ndarray) -> np.ndarray:
+def solve_by_cuts(problem: Problem, start: np.ndarray) -> np.ndarray:
+    def expand_each_class(labels: np.ndarray) -> None:
         for label in range(problem.mixed):
             labels[best_expansion(problem, labels, label)] = label
-        return labels
 
-    return descend(problem, expand_each_class)
+    return descend(problem, start, expand_each_class)
 
 
 def best_expansion(problem: Problem, labels: np.ndarray, label: int) -> np.ndarray:

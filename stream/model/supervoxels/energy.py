@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 NEVER = 1 << 28  # the cost of "mixed" for a finest supervoxel
-_TOLERANCE = 0.001  # a pass that lowers the energy by less than this share is the last
+_TOLERANCE = 0.002  # a pass that changes the energy by less than this share is the last
+_MOST_PASSES = 12
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
@@ -24,6 +25,7 @@ class Problem:
     costs: np.ndarray  # int32, nodes x (classes + 1)
     edges: sparse.csr_array  # int32 and symmetric, with sorted rows and no diagonal
     voxels: int  # the nodes after these are cliques
+    constant: int = 0  # added to every energy
 
     @property
     def mixed(self) -> int:
@@ -34,10 +36,16 @@ class Problem:
         return self.edges.indptr, self.edges.indices, self.edges.data
 
     def energy(self, labels: np.ndarray) -> int:
-        return _energy(self.costs, *self.graph, labels)
+        return self.constant + _energy(self.costs, *self.graph, labels)
+
+    def preferred_labels(self) -> np.ndarray:
+        """Where solvers start: each supervoxel has its cheapest class, and cliques are undecided."""
+        labels = self.costs[:, :-1].argmin(axis=1).astype(np.int32)
+        labels[self.voxels :] = self.mixed
+        return labels
 
 
-Solver = Callable[[Problem], np.ndarray]  # gives an int32 label for each node
+Solver = Callable[[Problem, np.ndarray], np.ndarray]  # from an int32 label for each node to better ones
 
 
 def finest_problem(
@@ -58,19 +66,19 @@ def finest_problem(
     return Problem(table, half + half.T, voxels)
 
 
-def descend(problem: Problem, improve: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """Repeats a solver's pass while that pays, from the labels that the nodes prefer."""
-    labels = problem.costs.argmin(axis=1).astype(np.int32)
-    labels[problem.voxels :] = problem.mixed
-    energy = problem.energy(labels)
-    while True:
-        proposal = improve(labels.copy())
-        _settle(problem.costs, *problem.graph, proposal)
-        gain = energy - problem.energy(proposal)
-        if gain >= 0:
-            labels, energy = proposal, energy - gain
-        if gain <= _TOLERANCE * energy:
-            return labels
+def descend(problem: Problem, labels: np.ndarray, improve: Callable[[np.ndarray], None]) -> np.ndarray:
+    """Repeats a solver's pass until the energy stands still, and gives the best labels seen."""
+    best, labels = labels, labels.copy()
+    least = energy = problem.energy(labels)
+    for _ in range(_MOST_PASSES):
+        improve(labels)
+        _settle(problem.costs, *problem.graph, labels)
+        previous, energy = energy, problem.energy(labels)
+        if energy <= least:
+            best, least = labels.copy(), energy
+        if abs(previous - energy) <= _TOLERANCE * energy:
+            break
+    return best
 
 
 @compiled

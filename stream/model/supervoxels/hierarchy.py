@@ -4,8 +4,8 @@ import numpy as np
 
 from layerflow.model.supervoxels.energy import Problem, compiled
 
-_LARGEST = (16, 256, 4096)  # members of a node, level by level
-_DOUBT = 0.5
+_LARGEST = (16, 256)  # members of a node, level by level
+_DOUBT = 2.0
 
 
 def build_tree(problem: Problem) -> np.ndarray:

@@ -5,17 +5,16 @@ import numpy as np
 from layerflow.model.supervoxels.energy import Problem, compiled, descend
 
 
-def solve_by_propagation(problem: Problem) -> np.ndarray:
+def solve_by_propagation(problem: Problem, start: np.ndarray) -> np.ndarray:
     # A sweep sends one way along each edge, and needs only what last came the other way: one row serves both.
     messages = np.zeros((problem.edges.nnz // 2, problem.mixed), np.int32)
     rows = _number_edges(problem.edges.indptr, problem.edges.indices)
 
-    def sweep_both_ways(labels: np.ndarray) -> np.ndarray:
+    def sweep_both_ways(labels: np.ndarray) -> None:
         for step in (1, -1):
             _sweep(problem.costs, *problem.graph, rows, messages, labels, step)
-        return labels
 
-    return descend(problem, sweep_both_ways)
+    return descend(problem, start, sweep_both_ways)
 
 
 @compiled
@@ -67,10 +66,9 @@ def _sweep(
             if given[label] < given[best]:
                 best = label
         labels[node] = best
-        if TRW:
-            share = 1.0 / max(1, ahead, starts[node + 1] - starts[node] - ahead)
-            for label in range(mixed + 1):
-                belief[label] = belief[label] * share
+        share = 1.0 / max(1, ahead, starts[node + 1] - starts[node] - ahead)
+        for label in range(mixed + 1):
+            belief[label] = belief[label] * share
         for edge in range(starts[node], starts[node + 1]):
             if (others[edge] - node) * step > 0:
                 row, least = rows[edge], belief[mixed]
@@ -80,6 +78,3 @@ def _sweep(
                 most = min(weights[edge], belief[mixed] - least)
                 for label in range(mixed):
                     messages[row, label] = min(messages[row, label] - least, most)
-
-
-TRW = False

@@ -6,10 +6,10 @@ import numpy as np
 
 from layerflow.model.supervoxels.energy import compiled
 
-_SIDE = 4  # pixels
-_COMPACTNESS = 12.0  # the difference of colour that counts as much as one side
+_SIDE = 3  # pixels
+_COMPACTNESS = 18.0  # the difference of colour that counts as much as one side
 _CHROMA = 2.0  # its weight against luma's
-_ROUNDS = 2
+_ROUNDS = 1
 
 
 @dataclass(frozen=True)

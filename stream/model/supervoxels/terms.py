@@ -9,12 +9,12 @@ from layerflow.model.supervoxels.superpixels import Superpixels
 
 _UNITS = 32  # to a nat
 _LEAST_PROBABILITY = 1e-4
-_BORDER = 1.0  # for each pixel of a border between like colours
+_BORDER = 2.0  # for each pixel of a border between like colours
 _BORDER_SIGMA = 15.0
-_CHANGE = 1.0  # for each pixel whose label changes along the flow
+_CHANGE = 2.0  # for each pixel whose label changes along the flow
 _CHANGE_SIGMA = 30.0
-_JOIN = 1.0  # the same, from the frame before the window
-_DISSENT = 0.3  # for each pixel off its clique's label
+_JOIN = 2.0  # the same, from the frame before the window
+_DISSENT = 0.5  # for each pixel off its clique's label
 _TRUNCATION = 0.3  # the share of a clique's pixels past which dissent costs no more
 _CLIQUE_SIZE = 32
 _CLIQUE_CONTRASTS = (4.0, 8.0)
