@@ -4,79 +4,20 @@ Pixels are spread onto a 5-D grid, blurred there and read back with the same wei
 symmetric. The grid has one row of cells for each colour that occurs in the picture, so it needs no hashing.
 """
 
-from functools import cache
-from math import ceil, prod, sqrt
+from math import ceil, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from layerflow.kernels.colour import YUV_TO_RGB
-from layerflow.kernels.language import (
-    Array,
-    Index,
-    IntPlane,
-    Ints,
-    Kernel,
-    Plane,
-    Planes,
-    Values,
-    add_at,
-    inline,
-)
+from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Values, inline
 from layerflow.kernels.maths import mix
-from layerflow.kernels.planes import clear
-from layerflow.kernels.program import Ops
+from layerflow.kernels.palette import Palette, bin_yuv, reachable_bins, yuv_box
+from layerflow.kernels.planes import UNIT, spread
+from layerflow.kernels.program import Ops, Shape
 
-# Spreading, blurring by (1, 2, 1) and reading back add up to these standard deviations, in grid steps.
+# Spreading, blurring by (1, 2, 1) and reading back add up to this standard deviation, in grid steps.
 _SPACE_SIGMA_IN_STEPS = sqrt(1 / 2 + 2 / 6)
-_COLOUR_SIGMA_IN_STEPS = sqrt(1 / 2 + 2 / 12)
-_UNIT = 4096.0  # of the fixed-point sums
 _NEGLIGIBLE = 0.004
-
-
-@inline
-def colour_bin(picture: Planes, y: int, x: int, luma_step: float, chroma_step: float, side: int) -> int:
-    """An index into a box of colours, `side` bins along U and V, with empty bins all round."""
-    middle = 0.5 * float(side)
-    u = int(picture[1, y, x] / chroma_step + middle)
-    v = int(picture[2, y, x] / chroma_step + middle)
-    return (int(picture[0, y, x] / luma_step + 1.0) * side + u) * side + v
-
-
-def colour_box(luma_step: float, chroma_step: float) -> tuple[int, int, int]:
-    """The box's shape. Its side is odd, so that grey lies in the middle of a bin."""
-    side = 2 * ceil(128 / chroma_step) + 3
-    return int(256 / luma_step) + 3, side, side
-
-
-@cache
-def _reachable_bins(luma_step: float, chroma_step: float) -> int:
-    """An upper bound on the bins that RGB colours fall into: most of the box lies outside the RGB cube."""
-    depth, side, _ = colour_box(luma_step, chroma_step)
-    steps = np.array([luma_step, chroma_step, chroma_step])
-    centres = (np.indices((depth, side, side)).reshape(3, -1).T + 0.5 - (1, side / 2, side / 2)) * steps
-    reach = 128.5 + np.abs(YUV_TO_RGB) @ steps / 2
-    return int((np.abs(centres @ YUV_TO_RGB.T - 127.5) <= reach).all(axis=1).sum())
-
-
-@Kernel
-def _bin_colours(
-    y: Index, x: Index, bins: IntPlane, picture: Planes, luma_step: float, chroma_step: float, side: int
-) -> None:
-    bins[y, x] = colour_bin(picture, y, x, luma_step, chroma_step, side)
-
-
-@Kernel
-def _mark_colours(y: Index, x: Index, row_of_bin: Ints, bins: IntPlane) -> None:
-    row_of_bin[bins[y, x]] = 1
-
-
-@Kernel
-def _number_colours(i: Index, row_of_bin: Ints, bin_of_row: Ints, colours: Ints) -> None:
-    """Row 0 stays empty, and stands for every absent colour. No result depends on the rows' order."""
-    if row_of_bin[i] != 0:
-        row = add_at(colours, 0, 1) + 1
-        row_of_bin[i] = row
-        bin_of_row[row] = i
 
 
 @Kernel
@@ -100,29 +41,19 @@ def _within_cell(index: int, density: float) -> float:
     return position - float(int(position))
 
 
-@inline
-def _spread(sums: Ints, corner: int, pitch: int, down: float, across: float, amount: float) -> None:
-    lower = _UNIT * amount * down
-    upper = _UNIT * amount - lower
-    add_at(sums, corner, int(upper - upper * across + 0.5))
-    add_at(sums, corner + 1, int(upper * across + 0.5))
-    add_at(sums, corner + pitch, int(lower - lower * across + 0.5))
-    add_at(sums, corner + pitch + 1, int(lower * across + 0.5))
-
-
 @Kernel
 def _splat(
     y: Index, x: Index, sums: Ints, values: Plane, corners: IntPlane, density: float, pitch: int
 ) -> None:
     if values[y, x] > _NEGLIGIBLE:
-        _spread(sums, corners[y, x], pitch, _within_cell(y, density), _within_cell(x, density), values[y, x])
+        spread(sums, corners[y, x], pitch, _within_cell(y, density), _within_cell(x, density), values[y, x])
 
 
 @Kernel
 def _take_counts(k: Index, cell: Index, counts: Plane, sums: IntPlane, colours: Ints) -> None:
     if k >= colours[0]:
         return
-    counts[k + 1, cell] = float(sums[k + 1, cell]) / _UNIT
+    counts[k + 1, cell] = float(sums[k + 1, cell]) / UNIT
     sums[k + 1, cell] = 0
 
 
@@ -132,7 +63,7 @@ def _take_signed(
 ) -> None:
     if k >= colours[0]:
         return
-    out[k + 1, cell] = scales[k + 1, cell] * (2.0 * float(sums[k + 1, cell]) / _UNIT - counts[k + 1, cell])
+    out[k + 1, cell] = scales[k + 1, cell] * (2.0 * float(sums[k + 1, cell]) / UNIT - counts[k + 1, cell])
     sums[k + 1, cell] = 0
 
 
@@ -210,8 +141,23 @@ def _own_weights(
     own[y, x] = a * a + b * b + c * c + d * d + (a + d) * (b + c) + 0.5 * (a * d + b * c)
 
 
+@inline
+def _interpolate(grid: Values, corners: IntPlane, y: int, x: int, density: float, pitch: int) -> float:
+    corner = corners[y, x]
+    across = _within_cell(x, density)
+    upper = mix(grid[corner], grid[corner + 1], across)
+    return mix(upper, mix(grid[corner + pitch], grid[corner + pitch + 1], across), _within_cell(y, density))
+
+
 @Kernel
 def _slice(
+    y: Index, x: Index, out: Plane, grid: Values, corners: IntPlane, density: float, pitch: int
+) -> None:
+    out[y, x] = _interpolate(grid, corners, y, x, density, pitch)
+
+
+@Kernel
+def _slice_others(
     y: Index,
     x: Index,
     out: Plane,
@@ -222,76 +168,98 @@ def _slice(
     density: float,
     pitch: int,
 ) -> None:
-    corner = corners[y, x]
-    across = _within_cell(x, density)
-    upper = mix(grid[corner], grid[corner + 1], across)
-    lower = mix(grid[corner + pitch], grid[corner + pitch + 1], across)
-    out[y, x] = mix(upper, lower, _within_cell(y, density)) - own[y, x] * (2.0 * values[y, x] - 1.0)
+    out[y, x] = _interpolate(grid, corners, y, x, density, pitch) - own[y, x] * (2.0 * values[y, x] - 1.0)
 
 
-class BilateralFilter:
-    """Built once for a YUV picture and applied many times. It is normalised as D^-1/2 K D^-1/2."""
+class Cells(NamedTuple):
+    """A colour's cells lie row after row, with an empty one between rows and empty rows at both ends."""
+
+    density: float  # cells a pixel
+    pitch: int
+    inner: int
+    total: int
+
+
+def lay_out_cells(shape: Shape, space_sigma: float) -> Cells:
+    density = _SPACE_SIGMA_IN_STEPS / space_sigma
+    down, across = (int(side * density) + 2 for side in shape)
+    inner = ceil(down * (across + 1) / 16) * 16
+    return Cells(density, across + 1, inner, ceil((inner + 2 * across + 4) / 16) * 16)
+
+
+class Places(NamedTuple):
+    """Where pixels lie in the grid."""
+
+    corners: Array
+    density: float
+    pitch: int
+
+
+class BilateralGrid:
+    """Built once for a picture's bins, with room for `rows` colours. It is normalised as D^-1/2 K D^-1/2."""
+
+    def __init__(self, ops: Ops, bins: Array, palette: Palette, rows: int, cells: Cells) -> None:
+        self._ops, self._palette, self._cells = ops, palette, cells
+        self._all_cells, self._inner_cells = (rows, cells.total), (rows, cells.inner)
+        self.places = self.locate(bins)
+        self._sums = ops.zeros((rows + 1, cells.total), np.int32)
+        self._counts, self._scales, self._grid, self._blurred = (
+            ops.zeros(self._sums.shape) for _ in range(4)
+        )
+        ops.run(
+            _splat,
+            bins.shape,
+            self._sums.reshape(-1),
+            ops.upload(np.ones(bins.shape, np.float32)),
+            *self.places,
+        )
+        ops.run(_take_counts, self._all_cells, self._counts, self._sums, palette.colours)
+        self._blur_colours(self._counts)
+        ops.run(_blur_to_scales, self._inner_cells, self._scales, self._blurred, palette.colours, cells.pitch)
+
+    def locate(self, bins: Array, fineness: int = 1) -> Places:
+        """For the same picture, with `fineness` times as many pixels a side."""
+        cells, corners = self._cells, self._ops.empty(bins.shape, np.int32)
+        places = Places(corners, cells.density / fineness, cells.pitch)
+        self._ops.run(_locate, bins.shape, corners, bins, self._palette.row_of_bin, *places[1:], cells.total)
+        return places
+
+    def _blur_colours(self, grid: Array) -> None:
+        palette = self._palette
+        tables = palette.row_of_bin, palette.bin_of_row, palette.colours, palette.side
+        self._ops.run(_blur_colours, self._all_cells, self._blurred, grid, *tables)
+
+    def _filter(self, q: Array) -> Array:
+        """Only q is spread, since it is 0 in most pixels; the -1 of 2q - 1 comes from the counts."""
+        ops, grid, colours = self._ops, self._grid, self._palette.colours
+        ops.run(_splat, q.shape, self._sums.reshape(-1), q, *self.places)
+        ops.run(_take_signed, self._all_cells, grid, self._sums, self._counts, self._scales, colours)
+        self._blur_colours(grid)
+        ops.run(_blur_cells, self._inner_cells, grid, self._blurred, self._scales, colours, self._cells.pitch)
+        return grid.reshape(-1)
+
+    def sum_at(self, places: Places, q: Array) -> Array:
+        """For each place, the weighted sum of 2q - 1 over all pixels."""
+        out = self._ops.empty(places.corners.shape)
+        self._ops.run(_slice, out.shape, out, self._filter(q), *places)
+        return out
+
+
+class BilateralFilter(BilateralGrid):
+    """For a YUV picture, with room for every colour. It leaves each pixel's own value out."""
 
     def __init__(
         self, ops: Ops, picture: Array, space_sigma: float, luma_sigma: float, chroma_sigma: float
     ) -> None:
-        self._ops, self._shape = ops, picture.shape[1:]
-        density = _SPACE_SIGMA_IN_STEPS / space_sigma  # cells a pixel
-        colour_steps = luma_sigma / _COLOUR_SIGMA_IN_STEPS, chroma_sigma / _COLOUR_SIGMA_IN_STEPS
-        box = colour_box(*colour_steps)
-        # A colour's cells lie row after row, with an empty one between rows and empty rows at both ends.
-        down, across = (int(side * density) + 2 for side in self._shape)
-        pitch = across + 1
-        inner_cells = ceil(down * pitch / 16) * 16
-        cells = ceil((inner_cells + 2 * pitch + 2) / 16) * 16
-        rows = _reachable_bins(*colour_steps)
-        self._all_cells, self._inner_cells = (rows, cells), (rows, inner_cells)
-        self._pitch, self._side = pitch, box[1]
-
-        bins, corners = ops.empty(self._shape, np.int32), ops.empty(self._shape, np.int32)
-        self._row_of_bin, self._bin_of_row = (
-            ops.empty((prod(box),), np.int32),
-            ops.empty((rows + 1,), np.int32),
+        shape, box = picture.shape[1:], yuv_box(luma_sigma, chroma_sigma)
+        bins = bin_yuv(ops, picture, box)
+        super().__init__(
+            ops, bins, Palette(ops, bins, box), reachable_bins(box), lay_out_cells(shape, space_sigma)
         )
-        self._colours = ops.empty((1,), np.int32)
-        clear(ops, self._row_of_bin)
-        clear(ops, self._colours)
-        ops.run(_bin_colours, self._shape, bins, picture, *colour_steps, self._side)
-        ops.run(_mark_colours, self._shape, self._row_of_bin, bins)
-        ops.run(_number_colours, (prod(box),), self._row_of_bin, self._bin_of_row, self._colours)
-        ops.run(_locate, self._shape, corners, bins, self._row_of_bin, density, pitch, cells)
-        self._places = corners, density, pitch
-
-        self._sums = ops.zeros((rows + 1, cells), np.int32)
-        self._counts, self._scales, self._grid, self._blurred = (
-            ops.zeros((rows + 1, cells)) for _ in range(4)
-        )
-        self._own, self._message = ops.empty(self._shape), ops.empty(self._shape)
-        ops.run(
-            _splat,
-            self._shape,
-            self._sums.reshape(-1),
-            ops.upload(np.ones(self._shape, np.float32)),
-            *self._places,
-        )
-        ops.run(_take_counts, self._all_cells, self._counts, self._sums, self._colours)
-        self._blur_colours(self._counts)
-        ops.run(_blur_to_scales, self._inner_cells, self._scales, self._blurred, self._colours, pitch)
-        ops.run(_own_weights, self._shape, self._own, self._scales.reshape(-1), *self._places)
-
-    def _blur_colours(self, grid: Array) -> None:
-        tables = self._row_of_bin, self._bin_of_row, self._colours, self._side
-        self._ops.run(_blur_colours, self._all_cells, self._blurred, grid, *tables)
+        self._own, self._message = ops.empty(shape), ops.empty(shape)
+        ops.run(_own_weights, shape, self._own, self._scales.reshape(-1), *self.places)
 
     def message(self, q: Array) -> Array:
-        """For each pixel, the weighted sum of 2q - 1 over all the others. The next call overwrites it.
-
-        Only q is spread, since it is 0 in most pixels; the -1 comes from the counts.
-        """
-        ops, grid = self._ops, self._grid
-        ops.run(_splat, self._shape, self._sums.reshape(-1), q, *self._places)
-        ops.run(_take_signed, self._all_cells, grid, self._sums, self._counts, self._scales, self._colours)
-        self._blur_colours(grid)
-        ops.run(_blur_cells, self._inner_cells, grid, self._blurred, self._scales, self._colours, self._pitch)
-        ops.run(_slice, self._shape, self._message, grid.reshape(-1), q, self._own, *self._places)
+        """For each pixel, the weighted sum of 2q - 1 over all the others. The next call overwrites it."""
+        self._ops.run(_slice_others, q.shape, self._message, self._filter(q), q, self._own, *self.places)
         return self._message

@@ -3,7 +3,7 @@
 import numpy as np
 
 from layerflow.kernels.colour import as_rows, rgb_at
-from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, byte, inline
+from layerflow.kernels.language import Array, Bytes, Index, IntPlane, Kernel, Plane, Planes, byte, inline
 from layerflow.kernels.maths import clamp, length, mix
 from layerflow.kernels.planes import rescaled
 from layerflow.kernels.program import Ops
@@ -35,6 +35,44 @@ def tint(ops: Ops, frame: Array, matte: Array, colour: tuple[int, int, int]) -> 
     out = ops.empty(frame.shape, np.uint8)
     ops.run(_tint, matte.shape, as_rows(out), as_rows(frame), matte, *colour)
     return out
+
+
+@Kernel
+def _tint_labels(
+    y: Index, x: Index, out: Bytes, frame: Bytes, matte: Bytes, labels: Bytes, colours: Plane
+) -> None:
+    label = int(labels[y, x])
+    share = 0.5 if matte[y, x] > 127 else 0.0
+    _put_mixed(out, frame, y, x, colours[0, label], colours[1, label], colours[2, label], share)
+
+
+def tint_labels(ops: Ops, frame: Array, matte: Array, labels: Array, colours: Array) -> Array:
+    """The figure in its labels' colours, which are the columns of `colours`."""
+    out = ops.empty(frame.shape, np.uint8)
+    ops.run(_tint_labels, matte.shape, as_rows(out), as_rows(frame), matte, labels, colours)
+    return out
+
+
+@Kernel
+def _grey_labels(y: Index, x: Index, out: Bytes, labels: IntPlane) -> None:
+    out[y, x] = byte(0 if labels[y, x] == 0 else (labels[y, x] - 1) % 255 + 1)
+
+
+def grey_labels(ops: Ops, labels: Array) -> Array:
+    """Past 255 they start again at 1, so that 0 stays the ground's."""
+    out = ops.empty(labels.shape, np.uint8)
+    ops.run(_grey_labels, out.shape, out, labels)
+    return out
+
+
+@Kernel
+def _stamp(y: Index, x: Index, picture: Bytes, corner: Bytes) -> None:
+    picture[y, x] = corner[y, x]
+
+
+def stamp(ops: Ops, picture: Array, corner: Array) -> None:
+    """Overwrites the picture's top left corner."""
+    ops.run(_stamp, as_rows(corner).shape, as_rows(picture), as_rows(corner))
 
 
 @Kernel

@@ -48,6 +48,17 @@ def sigmoid(logit: float) -> float:
 
 
 @inline
+def exp_negative(value: float) -> float:
+    """exp of a value up to 0, within 1e-5: the 16th power of a short series."""
+    t = min(-0.0625 * value, 3.0)
+    power = 1.0 / (1.0 + t * (1.0 + t * (0.5 + t * (0.16666667 + t * 0.045))))
+    power = power * power
+    power = power * power
+    power = power * power
+    return power * power
+
+
+@inline
 def log_ratio(above: float, below: float) -> float:
     """log(above / below) near 1, levelling off softly at +-4."""
     a = sqrt(above)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values, add_at, inline
 from layerflow.kernels.maths import clamp, clamp_index, mix, within
 from layerflow.kernels.program import Ops, Shape
 
 BLUR_RADIUS = 4
+UNIT = 4096.0  # of fixed-point sums
 _CUBIC_SLOPE = -0.6
 
 
@@ -43,6 +44,17 @@ def sample(plane: Plane, y: float, x: float) -> float:
     across = column - float(left)
     upper = mix(plane[0, offset], plane[0, offset + 1], across)
     return mix(upper, mix(plane[1, offset], plane[1, offset + 1], across), row - float(top))
+
+
+@inline
+def spread(sums: Ints, corner: int, pitch: int, down: float, across: float, amount: float) -> None:
+    """The transpose of a bilinear lookup, in fixed point."""
+    lower = UNIT * amount * down
+    upper = UNIT * amount - lower
+    add_at(sums, corner, int(upper - upper * across + 0.5))
+    add_at(sums, corner + 1, int(upper * across + 0.5))
+    add_at(sums, corner + pitch, int(lower - lower * across + 0.5))
+    add_at(sums, corner + pitch + 1, int(lower * across + 0.5))
 
 
 @inline
@@ -131,10 +143,13 @@ def gaussian_taps(sigma: float) -> np.ndarray:
     return (taps / (2 * taps.sum() - taps[0])).astype(np.float32)
 
 
-def blur(ops: Ops, planes: Array, sigma: float) -> Array:
-    """A Gaussian blur. Weight that falls outside stays on the pixel, which keeps the operator symmetric."""
+def blur(ops: Ops, planes: Array, sigma: float, buffers: Array | None = None) -> Array:
+    """A Gaussian blur. Weight that falls outside stays on the pixel, which keeps the operator symmetric.
+
+    `buffers`, two stacks of the planes' shape, spare a caller that blurs often a new pair each time.
+    """
     stack, taps = as_stack(planes), ops.upload(gaussian_taps(sigma))
-    rows, out = ops.empty(stack.shape), ops.empty(stack.shape)
+    rows, out = (ops.empty(stack.shape), ops.empty(stack.shape)) if buffers is None else buffers
     ops.run(_blur_rows, stack.shape, rows, stack, taps)
     ops.run(_blur_columns, stack.shape, out, rows, taps)
     return out.reshape(planes.shape)

@@ -45,6 +45,9 @@ class Ops(ABC):
     def zeros(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
         """In a program this is state: it starts at zero, and keeps its values from one replay to the next."""
 
+    def constants(self, *values: float) -> Array:
+        return self.upload(np.array(values, np.float32))
+
 
 class Device(Ops):
     """Runs kernels in the order given."""

@@ -40,6 +40,18 @@ def _find_occupied_rows(y: Index, occupied: Ints, kinds: Bytes) -> None:
 
 
 @inline
+def kinship(
+    picture: Planes, row: int, column: int, y: float, x: float, luma: float, u: float, v: float, scale: float
+) -> float:
+    """The say that a working pixel has at a place of this colour, up to 1.5 pixels away."""
+    off_luma = picture[0, row, column] - luma
+    off_u = picture[1, row, column] - u
+    off_v = picture[2, row, column] - v
+    unlike = scale + off_luma * off_luma + _CHROMA_WEIGHT * (off_u * off_u + off_v * off_v)
+    return (1.5 - abs(float(row) - y)) * (1.5 - abs(float(column) - x)) / (unlike * unlike)
+
+
+@inline
 def _joint_bilateral(q: Plane, picture: Planes, y: float, x: float, luma: float, u: float, v: float) -> float:
     total = 0.0
     weights = 1e-20
@@ -47,11 +59,7 @@ def _joint_bilateral(q: Plane, picture: Planes, y: float, x: float, luma: float,
         row = clamp_index(int(y + 0.5) + dy, q.shape[0])
         for dx in range(-1, 2):
             column = clamp_index(int(x + 0.5) + dx, q.shape[1])
-            off_luma = picture[0, row, column] - luma
-            off_u = picture[1, row, column] - u
-            off_v = picture[2, row, column] - v
-            unlike = _COLOUR_SCALE + off_luma * off_luma + _CHROMA_WEIGHT * (off_u * off_u + off_v * off_v)
-            weight = (1.5 - abs(float(row) - y)) * (1.5 - abs(float(column) - x)) / (unlike * unlike)
+            weight = kinship(picture, row, column, y, x, luma, u, v, _COLOUR_SCALE)
             total += weight * q[row, column]
             weights += weight
     return total / weights

@@ -7,11 +7,14 @@ from layerflow.errors import DeviceError, InputError, LayerflowError, ModelError
 
 if TYPE_CHECKING:
     from layerflow.api import segment
+    from layerflow.model.crf import dense_crf
     from layerflow.model.events import Event, EventDetector, find_events
     from layerflow.model.hints import Hint
+    from layerflow.model.labelling import Layer
     from layerflow.model.pair.estimate import estimate_flow
     from layerflow.model.result import Result
     from layerflow.model.segmenter import Segmenter
+    from layerflow.model.subspaces.cluster import cluster_trajectories
     from layerflow.model.track import MovingObject
     from layerflow.model.zones import Zone, load_zones, save_zones
 
@@ -21,6 +24,7 @@ __all__ = [
     "EventDetector",
     "Hint",
     "InputError",
+    "Layer",
     "LayerflowError",
     "ModelError",
     "MovingObject",
@@ -28,6 +32,8 @@ __all__ = [
     "Result",
     "Segmenter",
     "Zone",
+    "cluster_trajectories",
+    "dense_crf",
     "estimate_flow",
     "find_events",
     "load_zones",
@@ -39,6 +45,9 @@ __all__ = [
 _HOMES = {
     "segment": "api",
     "estimate_flow": "model.pair.estimate",
+    "dense_crf": "model.crf",
+    "cluster_trajectories": "model.subspaces.cluster",
+    "Layer": "model.labelling",
     "Segmenter": "model.segmenter",
     "Result": "model.result",
     "Hint": "model.hints",

@@ -1,15 +1,13 @@
 """`segment`, which joins the model to files. PyAV is loaded only for a path."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from typing import Unpack
 
 from layerflow.kernels.language import Array
-from layerflow.model.hints import Hint
 from layerflow.model.result import Result
 from layerflow.model.segmenter import frame_rate, segment_timed
-from layerflow.model.settings import Settings
-from layerflow.model.zones import Zone
-from layerflow.options import DEFAULT_REST_S
+from layerflow.model.settings import Options, Settings
 
 
 def _decode(path: str) -> Iterator[tuple[Array, float]]:
@@ -25,18 +23,13 @@ def segment(
     preset: str = "balanced",
     device: str = "auto",
     fps: float | None = None,
-    *,
-    model: str | os.PathLike[str] | None = None,
-    rest_s: float = DEFAULT_REST_S,
-    zones: Sequence[Zone] = (),
-    hints: Sequence[Hint] = (),
-    features: str | os.PathLike[str] | None = None,
+    **options: Unpack[Options],
 ) -> Iterator[Result]:
     """Lazily yields one result per frame, in order, for a path or an iterable of RGB uint8 arrays.
 
     A video's frames keep their own times unless `fps` is given. Arrays count as 25 a second without it.
     """
-    rate, settings = frame_rate(fps), Settings(preset, device, model, rest_s, zones, hints, features)
+    rate, settings = frame_rate(fps), Settings(preset, device, **options)
     if isinstance(frames, str | os.PathLike):
         timed = _decode(os.fspath(frames))
         if fps is None:

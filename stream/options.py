@@ -2,7 +2,10 @@
 
 PRESETS = ("fast", "balanced", "best")
 DEVICES = ("auto", "cpu", "cuda")
-EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "flow", "debug", "none")
+EFFECTS = ("overlay", "mask", "blur", "replace", "alpha", "labels", "flow", "debug", "none")
+SOLVERS = ("meanfield", "cuts", "bp")
+MODEL_INPUTS = ("unit", "signed", "imagenet", "bytes", "bgr")
+MAX_LAYERS = 8
 DEFAULT_FPS = 25.0
 DEFAULT_REST_S = 300.0
 DEFAULT_SEGMENT_S = 300.0

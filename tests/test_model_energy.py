@@ -7,7 +7,7 @@ from test_kernel_filter import filter_matrix, patchwork
 from layerflow.kernels.planes import blur
 from layerflow.model import meanfield
 from layerflow.model.links import Links, from_previous, link, with_following
-from layerflow.model.meanfield import Evidence, MeanField
+from layerflow.model.meanfield import LAYERS, Evidence, MeanField
 
 SHAPE = 6, 8
 TIME_WEIGHT = 0.9
@@ -44,10 +44,10 @@ def test_the_update_follows_from_the_energy(device):
     costs *= np.reshape([landing(flow).any(1) for flow in flows.reshape(4, 2, *SHAPE)], costs.shape)
     field = MeanField(device, patchwork(device, 0, SHAPE))
     units = np.eye(q.size, dtype=np.float32).reshape(-1, *SHAPE)
-    nearby = device.download(blur(device, device.upload(units), meanfield.NEARBY_SIGMA)).reshape(q.size, -1)
+    nearby = device.download(blur(device, device.upload(units), LAYERS.nearby_sigma)).reshape(q.size, -1)
     pairs = (
-        meanfield.BILATERAL_WEIGHT * filter_matrix(device, field.bilateral, SHAPE)
-        + meanfield.NEARBY_WEIGHT * nearby
+        LAYERS.bilateral_weight * filter_matrix(device, field.bilateral, SHAPE)
+        + LAYERS.nearby_weight * nearby
     )
 
     def expected_energy(q):
@@ -70,9 +70,7 @@ def test_the_update_follows_from_the_energy(device):
     )
     updated = device.upload(q)
     field.sweep(updated, Evidence(device.upload(cues), messages), TIME_WEIGHT)
-    assert_allclose(
-        device.download(updated), meanfield.DAMPING * q + (1 - meanfield.DAMPING) * target, atol=3e-3
-    )
+    assert_allclose(device.download(updated), LAYERS.damping * q + (1 - LAYERS.damping) * target, atol=3e-3)
 
 
 def test_a_good_match_is_a_reward_and_a_bad_one_an_occlusion(device):

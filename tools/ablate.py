@@ -5,6 +5,7 @@ Each row runs in a process of its own, since constants are compiled into the ker
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +20,7 @@ from layerflow.kernels.language import Array, Index, Kernel, Planes
 from layerflow.kernels.planes import as_stack, step_x, step_y
 from layerflow.kernels.program import Ops
 from layerflow.model import meanfield
+from layerflow.model.meanfield import LAYERS
 
 
 @Kernel
@@ -27,7 +29,7 @@ def _mean_of_four(y: Index, x: Index, out: Planes, q: Planes) -> None:
     out[0, y, x] = q[0, y, x] + 0.25 * steps
 
 
-def four_neighbours(ops: Ops, q: Array, _sigma: float) -> Array:
+def four_neighbours(ops: Ops, q: Array, **_: object) -> Array:
     out = ops.empty(q.shape)
     ops.run(_mean_of_four, q.shape, as_stack(out), as_stack(q))
     return out
@@ -41,13 +43,14 @@ def silent_cue(ops: Ops, seen: Any, *_: object) -> Array:
 ROWS: dict[str, dict[str, Any]] = {
     "the whole model": {},
     "4 neighbours instead of all pairs": {
-        "meanfield.BILATERAL_WEIGHT": 0.0,
-        "meanfield.NEARBY_WEIGHT": meanfield.BILATERAL_WEIGHT + meanfield.NEARBY_WEIGHT,
+        "meanfield.LAYERS": replace(
+            LAYERS, bilateral_weight=0.0, nearby_weight=LAYERS.bilateral_weight + LAYERS.nearby_weight
+        ),
         "meanfield.blur": four_neighbours,
-        "meanfield._own_share": np.zeros,
+        "meanfield.own_share": lambda size, sigma: np.zeros(size, np.float32),
     },
-    "no position-only kernel": {"meanfield.NEARBY_WEIGHT": 0.0},
-    "no damping": {"meanfield.DAMPING": 0.0},
+    "no position-only kernel": {"meanfield.LAYERS": replace(LAYERS, nearby_weight=0.0)},
+    "no damping": {"meanfield.LAYERS": replace(LAYERS, damping=0.0)},
     "strong temporal weight throughout": {"meanfield.WEAK_TIME_WEIGHT": meanfield.STRONG_TIME_WEIGHT},
     "no temporal term": {"meanfield.WEAK_TIME_WEIGHT": 0.0, "meanfield.STRONG_TIME_WEIGHT": 0.0},
     "no data term": {"meanfield.DATA_WEIGHT": 0.0},

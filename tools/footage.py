@@ -8,6 +8,7 @@ import numpy as np
 from layerflow.media import open_source
 
 GROUND, NOT_SCORED, FIGURE = 0, 128, 255
+STREET_CLASSES, STREET_FPS = 11, 15
 
 
 def clips(data: Path, kind: str) -> list[Path]:
@@ -27,6 +28,14 @@ def truths(clip: Path) -> Iterator[np.ndarray]:
     for frame in frames(clip / "truth.mkv"):
         grey = frame[..., 1]
         yield np.where(grey > 192, FIGURE, np.where(grey > 64, NOT_SCORED, GROUND)).astype(np.uint8)
+
+
+def street(data: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Its frames and their true classes."""
+    folder = data / "street"
+    return list(frames(folder / "video.mp4")), [
+        frame[..., 1].copy() for frame in frames(folder / "labels.mkv")
+    ]
 
 
 def is_scored(truth: np.ndarray) -> bool:

@@ -21,6 +21,17 @@ def iou(mask: np.ndarray, truth: np.ndarray) -> float:
     return np.count_nonzero(mask & truth) / union if union else 1.0
 
 
+def mean_iou(labels: Sequence[np.ndarray], truths: Sequence[np.ndarray], classes: int) -> float:
+    """Over all pixels, then averaged over the classes. True labels from `classes` up are not scored."""
+    counts = np.zeros(classes * classes, np.int64)
+    for found, truth in zip(labels, truths, strict=True):
+        scored = truth < classes
+        counts += np.bincount(classes * truth[scored].astype(int) + found[scored], minlength=counts.size)
+    table = counts.reshape(classes, classes)
+    unions = table.sum(axis=0) + table.sum(axis=1) - table.diagonal()
+    return float(np.mean(table.diagonal()[unions > 0] / unions[unions > 0]))
+
+
 def boundary_f(mask: np.ndarray, truth: np.ndarray) -> float:
     """DAVIS's contour accuracy: outlines match within 0.8% of the diagonal."""
     radius = int(np.ceil(0.008 * np.hypot(*mask.shape)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from layerflow.cli import marks, values
-from layerflow.options import DEFAULT_REST_S, DEVICES, EFFECTS, PRESETS
+from layerflow.options import DEFAULT_REST_S, DEVICES, EFFECTS, MAX_LAYERS, MODEL_INPUTS, PRESETS, SOLVERS
 
 if TYPE_CHECKING:
     from layerflow.pipeline.recipe import Recipe
@@ -62,6 +62,34 @@ def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--ground", type=marks.mark, action="append", default=[], metavar="HINT", help="the same, for ground")
 
+    add = parser.add_argument_group("more than two labels").add_argument
+    add(
+        "--layers",
+        type=values.layer_count,
+        default=2,
+        metavar="N|auto",
+        help=f"tell up to {MAX_LAYERS} motions apart, the ground's included (default: %(default)s)",
+    )
+    add(
+        "--classes",
+        metavar="NAME,NAME...",
+        help="the model's classes that are figure (default: all but the first)",
+    )
+    add(
+        "--class-names", metavar="FILE", help="the model's classes in order, one to a line (default: its own)"
+    )
+    add(
+        "--model-input",
+        choices=MODEL_INPUTS,
+        help="the values that the model takes (default: as its config says, or unit: RGB from 0 to 1)",
+    )
+    add(
+        "--solver",
+        choices=SOLVERS,
+        default=SOLVERS[0],
+        help="for a model's classes; cuts and bp work on supervoxels (default: %(default)s)",
+    )
+
     add = parser.add_argument_group("speed").add_argument
     add("--preset", choices=PRESETS, default="balanced", help="speed against accuracy (default: %(default)s)")
     add(
@@ -90,12 +118,17 @@ def read_recipe(arguments: argparse.Namespace) -> "Recipe":
         preset=arguments.preset,
         device=arguments.device,
         features=arguments.features,
+        layers=arguments.layers,
+        classes=arguments.classes,
+        class_names=arguments.class_names,
+        model_input=arguments.model_input,
+        solver=arguments.solver,
     )
 
 
 def recipe_files(arguments: argparse.Namespace) -> list[Path]:
     """The files that the options name, which no output may replace."""
     masks = [mark.mask_file for mark in (*arguments.figure, *arguments.ground)]
-    named = [*arguments.zones, *masks, arguments.model]
+    named = [*arguments.zones, *masks, arguments.model, arguments.class_names]
     # Path.is_file raises on a name that is too long, which is the model loader's to report.
     return [Path(name) for name in named if name and isfile(name)]  # noqa: PTH113

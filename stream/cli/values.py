@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from math import inf
 from pathlib import Path
 
+from layerflow.options import MAX_LAYERS
+
 COLOURS = {
     "black": (0, 0, 0),
     "white": (255, 255, 255),
@@ -28,6 +30,12 @@ def number_between(low: float, high: float) -> Callable[[str], float]:
         return float(text)
 
     return number
+
+
+def layer_count(text: str) -> int | str:
+    if text not in ("auto", *map(str, range(2, MAX_LAYERS + 1))):
+        raise ArgumentTypeError(f"must be auto, or from 2 to {MAX_LAYERS} with the ground, not {text!r}")
+    return text if text == "auto" else int(text)
 
 
 def background(text: str) -> tuple[int, int, int] | Path:

@@ -6,8 +6,9 @@ from functools import partial
 
 from layerflow.effects.blur import blurred
 from layerflow.effects.debug import debug_sheet
+from layerflow.effects.labels import Overlay, labels_as_grey
 from layerflow.effects.replace import Background, Replace
-from layerflow.effects.simple import alpha, flow_colours, mask, overlay, unchanged
+from layerflow.effects.simple import alpha, flow_colours, mask, unchanged
 from layerflow.errors import InputError
 from layerflow.kernels.language import Array
 from layerflow.model.result import Result, Snapshot
@@ -26,12 +27,13 @@ class Effect:
 def make_effect(name: str, background: Background | None = None, invert: bool = False) -> Effect:
     """With `invert`, blur and replace hide the figure instead of the ground."""
     effects = {
-        "overlay": Effect(overlay),
+        "overlay": Effect(Overlay()),
         "none": Effect(unchanged),
         "mask": Effect(mask, channels=1),
         "blur": Effect(partial(blurred, invert=invert)),
         "replace": Effect(Replace(background, invert)),
         "alpha": Effect(alpha, channels=4),
+        "labels": Effect(labels_as_grey, channels=1),
         "flow": Effect(flow_colours),
         "debug": Effect(debug_sheet),
     }

@@ -1,20 +1,15 @@
 """Effects that are one kernel each."""
 
-from layerflow.kernels.compose import cut_out, paint_flow, tint
+from layerflow.kernels.compose import cut_out, paint_flow
 from layerflow.kernels.language import Array
 from layerflow.kernels.upsample import threshold
 from layerflow.model.result import Snapshot
 
-_TINT = (255, 32, 128)
 _HALF_SATURATION = 0.005  # of the longer side, per frame; fixed, so that colours compare across frames
 
 
 def unchanged(shot: Snapshot) -> Array:
     return shot.device.upload(shot.frame)
-
-
-def overlay(shot: Snapshot) -> Array:
-    return tint(shot.device, shot.frame, shot.matte, _TINT)
 
 
 def mask(shot: Snapshot) -> Array:

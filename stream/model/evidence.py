@@ -6,10 +6,11 @@ import numpy as np
 
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Values
-from layerflow.kernels.maths import mix
+from layerflow.kernels.maths import clamp, mix
 from layerflow.kernels.planes import add_to, add_up, clear, fill, halve
-from layerflow.kernels.program import Program
+from layerflow.kernels.program import Ops, Program
 from layerflow.model.continuity import Continuity
+from layerflow.model.cues.classes import ClassCue
 from layerflow.model.cues.colour import colour_cue
 from layerflow.model.cues.hint import HintCue
 from layerflow.model.cues.memory import MemoryCue
@@ -21,7 +22,7 @@ from layerflow.model.cues.rivalry import rivalry_cue
 from layerflow.model.cues.subject import subject_cue
 from layerflow.model.cues.travel import travel_cue
 from layerflow.model.observation import Observation
-from layerflow.model.setup import Setup
+from layerflow.model.setup import Setup, uses_supervoxels
 from layerflow.model.zones import Zone, watched
 
 _MOTION_BESIDE_MEMORY = 0.2
@@ -42,6 +43,32 @@ def _yield_to_memory(y: Index, x: Index, out: Plane, motion: Plane, trust: Plane
 @Kernel
 def _yield_to_objectness(y: Index, x: Index, cue: Plane, moving: Values, share: float) -> None:
     cue[y, x] *= mix(1.0, share, moving[0])
+
+
+@Kernel
+def _take_either(y: Index, x: Index, total: Plane, cue: Plane) -> None:
+    total[y, x] = max(total[y, x], cue[y, x])
+
+
+@Kernel
+def _obey(y: Index, x: Index, q: Plane, orders: Plane) -> None:
+    q[y, x] = clamp(q[y, x] + 0.1 * orders[y, x], 0.0, 1.0)
+
+
+def obey(ops: Ops, q: Array, orders: Array) -> None:
+    """Lets hints and zones overrule a Q that was found without them."""
+    ops.run(_obey, q.shape, q, orders)
+
+
+def _network_cue(
+    ops: Program, seen: Observation, continuity: Continuity, setup: Setup, frame: Array
+) -> NetworkCue | ClassCue | None:
+    if setup.network is None:
+        return None
+    if setup.classes is None:
+        return NetworkCue(ops, seen, continuity, setup.network, frame)
+    sweeps = 0 if uses_supervoxels(setup.settings) else setup.preset.sweeps // 2
+    return ClassCue(ops, seen, continuity, setup.network, frame, setup.classes, sweeps)
 
 
 class Cues:
@@ -88,15 +115,18 @@ class Cues:
             for cue in self.by_name.values():
                 clear(ops, cue)
         total = add_up(ops, list(self.by_name.values()))
-        if setup.network:
-            cue = NetworkCue(ops, seen, continuity, setup.network, frame)
-            (cue.join if setup.settings.inclusive else cue.decide)(total)
-            self.by_name["network"] = cue.log_odds
+        self.network = _network_cue(ops, seen, continuity, setup, frame)
+        if self.network:
+            self.by_name["network"] = self.network.log_odds
+            if setup.settings.inclusive:
+                ops.run(_take_either, total.shape, total, self.network.log_odds)
+            else:
+                self.network.decide(total)
         self.hints = HintCue(ops, seen, bilateral)
         self._outside_zones = ops.zeros(total.shape)
         self.set_zones(setup.settings.zones)
-        for orders in self.hints.log_odds, self._outside_zones:
-            add_to(ops, total, orders)
+        self.orders = add_up(ops, [self.hints.log_odds, self._outside_zones])
+        add_to(ops, total, self.orders)
         self.total = total
 
     def set_zones(self, zones: Sequence[Zone]) -> None:

@@ -1,5 +1,7 @@
 """One frame of the model, from pixels to Q and the layers' flows. It is recorded once and replayed."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from layerflow.kernels.colour import shrink_to_yuv
@@ -9,7 +11,8 @@ from layerflow.kernels.planes import clear, copy, enlarge, fill, halve, warp
 from layerflow.kernels.program import Program
 from layerflow.model.camera import watch_camera
 from layerflow.model.continuity import Continuity
-from layerflow.model.evidence import Cues
+from layerflow.model.cues.classes import ClassCue
+from layerflow.model.evidence import Cues, obey
 from layerflow.model.layers import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
@@ -17,20 +20,23 @@ from layerflow.model.observation import Observation, measure_saliency, measure_t
 from layerflow.model.setup import Setup
 from layerflow.model.window import Slot
 
+if TYPE_CHECKING:
+    from layerflow.model.layered import Layered
+
 _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may say otherwise
 
 
 class FrameStep:
-    """After each replay, `q`, `slot`, `flows` and `cues` hold the latest frame's outcome."""
+    """After each replay, `q`, `slot`, `flows`, `cues` and `labeller` hold the latest frame's outcome."""
 
     def __init__(self, ops: Program, frame: Array, setup: Setup) -> None:
-        self._ops, self._preset = ops, setup.preset
+        self._ops, self._setup = ops, setup
         shape = setup.preset.working_shape(*frame.shape[:2])
         picture = shrink_to_yuv(ops, frame, shape)
         small = halve(ops, picture)
         self._small_q, self._last_luma = (ops.zeros(small.shape[1:]) for _ in range(2))
         # The front layer's and the back layer's, at half the working size.
-        self.flows, self._last_flows = (ops.zeros((2, 2, *small.shape[1:])) for _ in range(2))
+        self._flows, self._last_flows = (ops.zeros((2, 2, *small.shape[1:])) for _ in range(2))
         self.continuity = Continuity(ops, small)
         self.changes = ops.zeros((2,), np.int32)  # whether there was a cut, and a sudden change of light
         with ops.when(self.continuity.is_new):
@@ -40,14 +46,15 @@ class FrameStep:
             self.seen = self._observe(picture, small, looks)
             self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup, frame)
             self.q, self.slot = self._infer(self.seen, field)
+            self.labeller: ClassCue | Layered | None = None
+            self.flows = self._flows
+            if isinstance(self.cues.network, ClassCue):
+                self.labeller = self.cues.network
+            elif setup.settings.layers != 2:
+                self._divide_into_layers(field)
             self._remember(self.seen)
         with ops.when(self.continuity.is_repeat):
-            for still in (
-                self.seen.flow,
-                self.flows,
-                self.slot.costs,
-                self.changes,
-            ):
+            for still in self.seen.flow, self.flows, self.slot.costs, self.changes:
                 clear(ops, still)
 
     def _observe(self, picture: Array, small: Array, looks: tuple[Array, Array]) -> Observation:
@@ -70,24 +77,49 @@ class FrameStep:
         """Variational EM: a flow step, then a mask step."""
         ops, cues = self._ops, self.cues.total
         support = guess_support(ops, halve(ops, cues), seen.predicted)
-        for number in range(self._preset.rounds):
-            flow_step(ops, self.flows, seen.pair, seen.flow, support, None if number else seen.back)
-            links = link(ops, seen.small_picture[0], self._last_luma, self.flows)
+        for number in range(self._setup.preset.rounds):
+            flow_step(ops, self._flows, seen.pair, seen.flow, support, None if number else seen.back)
+            links = link(ops, seen.small_picture[0], self._last_luma, self._flows)
             with ops.when(seen.is_cut):
-                clear(ops, self.flows)
+                clear(ops, self._flows)
                 clear(ops, links.costs)
             messages = from_previous(ops, links, self._small_q)
-            q = field.infer(Evidence(cues, enlarge(ops, messages, cues.shape)), self._preset.sweeps)
+            q = self._mask_step(field, messages)
             support = halve(ops, q)
         copy(ops, self._small_q, support)
         with ops.when(seen.is_cut):
             fill(ops, messages[1], _DOUBT_AT_A_CUT)
-        return q, Slot(seen.picture, cues, messages, self.flows, links.costs, self.changes[:1])
+        return q, Slot(seen.picture, cues, messages, self._flows, links.costs, self.changes[:1])
+
+    def _mask_step(self, field: MeanField, messages: Array) -> Array:
+        ops, cues = self._ops, self.cues
+        if isinstance(cues.network, ClassCue) and not self._setup.settings.inclusive:
+            obey(ops, cues.network.figure, cues.orders)  # the classes have been through a CRF of their own
+            return cues.network.figure
+        evidence = Evidence(cues.total, enlarge(ops, messages, cues.total.shape))
+        return field.infer(evidence, self._setup.preset.sweeps)
+
+    def _divide_into_layers(self, field: MeanField) -> None:
+        from layerflow.model.layered import Layered
+        from layerflow.model.motions.layers import MotionLayers
+
+        ops, settings = self._ops, self._setup.settings
+        count = None if settings.layers == "auto" else settings.layers
+        layers = MotionLayers(
+            ops, self.seen, self.continuity, field, self.q, self._flows, self.cues.total, count
+        )
+        copy(ops, self._small_q, halve(ops, self.q))
+        if not (self.cues.network or settings.inclusive):  # or else layers only divide the figure
+            self.q = ops.empty(self.q.shape)
+            copy(ops, self.q, layers.figure)
+            obey(ops, self.q, self.cues.orders)
+        self.labeller = Layered(ops, layers, self.q)
+        self.flows = self.labeller.flows
 
     def _remember(self, seen: Observation) -> None:
         ops = self._ops
         self.cues.learn(self._small_q)
-        copy(ops, self._last_flows, self.flows)
+        copy(ops, self._last_flows, self._flows)
         copy(ops, self._last_luma, seen.small_picture[0])
         remember_pyramid(ops, seen.pyramid)
         copy(ops, self.changes[:1], seen.is_cut)

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from layerflow.kernels.language import Array, Index, IntPlanes, Ints, Kernel, Plane, Planes, add_at, inline
+from layerflow.kernels.language import Array, Index, IntPlanes, Ints, Kernel, Plane, Planes, inline
 from layerflow.kernels.maths import clamp
-from layerflow.kernels.planes import sample_along, stays_in_view
+from layerflow.kernels.planes import UNIT, sample_along, spread, stays_in_view
 from layerflow.kernels.program import Ops
 
 _MISMATCH_SCALE = 10.0  # grey levels
 _OCCLUSION_COST = 0.5  # a dearer match counts as an occlusion
-_UNIT = 4096.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ def from_previous(ops: Ops, links: Links, previous_q: Array) -> Array:
 
 @inline
 def _deposit(sums: Ints, q: Plane, z: int, y: float, x: float, amount: float) -> None:
-    """The transpose of a bilinear lookup."""
     height = q.shape[0]
     width = q.shape[1]
     if (y <= -0.5) | (x <= -0.5) | (y >= float(height) - 0.5) | (x >= float(width) - 0.5):
@@ -71,14 +69,7 @@ def _deposit(sums: Ints, q: Plane, z: int, y: float, x: float, amount: float) ->
     column = clamp(x, 0.0, float(width - 1))
     top = min(int(row), height - 2)
     left = min(int(column), width - 2)
-    corner = (z * height + top) * width + left
-    across = column - float(left)
-    lower = _UNIT * amount * (row - float(top))
-    upper = _UNIT * amount - lower
-    add_at(sums, corner, int(upper - upper * across))
-    add_at(sums, corner + 1, int(upper * across))
-    add_at(sums, corner + width, int(lower - lower * across))
-    add_at(sums, corner + width + 1, int(lower * across))
+    spread(sums, (z * height + top) * width + left, width, row - float(top), column - float(left), amount)
 
 
 @Kernel
@@ -92,7 +83,7 @@ def _scatter(y: Index, x: Index, sums: Ints, q: Plane, front: Planes, back: Plan
 
 @Kernel
 def _collect(z: Index, y: Index, x: Index, out: Planes, messages: Planes, sums: IntPlanes) -> None:
-    out[z, y, x] = messages[z, y, x] + float(sums[z, y, x]) / _UNIT
+    out[z, y, x] = messages[z, y, x] + float(sums[z, y, x]) / UNIT
     sums[z, y, x] = 0
 
 

@@ -1,27 +1,44 @@
-"""The mask step: damped parallel mean-field updates of Q, the probability of the front layer."""
+"""The mask step: mean-field inference over a picture, for the two layers or for any labels."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import sqrt
-
-import numpy as np
 
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
-from layerflow.kernels.maths import mix, sigmoid
-from layerflow.kernels.planes import blur, gaussian_taps, median
+from layerflow.kernels.nearby import own_share
+from layerflow.kernels.planes import blur, median
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sweeps import Pairs, Sweeps, from_log_odds
 
-BILATERAL_WEIGHT = 7.9
-SPACE_SIGMA = 0.06  # of the side of a square with the picture's area
-LUMA_SIGMA = 14.0
-CHROMA_SIGMA = 7.0
-NEARBY_WEIGHT = 1.3
-NEARBY_SIGMA = 2.5
 DATA_WEIGHT = 0.61
 WEAK_TIME_WEIGHT = 0.21
 STRONG_TIME_WEIGHT = 1.2
-DAMPING = 0.2
 _START_GAIN = 3.0
+
+
+@dataclass(frozen=True)
+class Coupling:
+    """How strongly pixels draw each other to their own label, and from how far."""
+
+    bilateral_weight: float
+    space_sigma: float  # of the side of a square with the picture's area
+    luma_sigma: float
+    chroma_sigma: float
+    nearby_weight: float
+    nearby_sigma: float  # pixels
+    damping: float
+
+
+LAYERS = Coupling(
+    bilateral_weight=7.9,
+    space_sigma=0.06,
+    luma_sigma=14.0,
+    chroma_sigma=7.0,
+    nearby_weight=1.3,
+    nearby_sigma=2.5,
+    damping=0.2,
+)
 
 
 @dataclass(frozen=True)
@@ -32,64 +49,54 @@ class Evidence:
     links: Array  # two planes, from the neighbouring frames: the data term, and their 2Q - 1
 
 
-def _own_share(size: int) -> np.ndarray:
-    """The weight that the position-only blur leaves on each pixel of a row."""
-    taps = gaussian_taps(NEARBY_SIGMA)
-    before = np.cumsum(np.append(0, taps[1:]))[np.minimum(np.arange(size), len(taps) - 1)]
-    return 1 - before - before[::-1]
-
-
 @Kernel
-def _start(y: Index, x: Index, q: Plane, cues: Plane, links: Planes) -> None:
-    q[y, x] = sigmoid(
-        _START_GAIN * (cues[y, x] + DATA_WEIGHT * links[0, y, x] + WEAK_TIME_WEIGHT * links[1, y, x])
-    )
-
-
-@Kernel
-def _update(
-    y: Index,
-    x: Index,
-    q: Plane,
-    cues: Plane,
-    links: Planes,
-    bilateral: Plane,
-    blurred: Plane,
-    own_share: Plane,
-    time_weight: float,
-    bilateral_weight: float,
-    nearby_weight: float,
-    damping: float,
-) -> None:
-    nearby = 2.0 * blurred[y, x] - 1.0 - own_share[y, x] * (2.0 * q[y, x] - 1.0)
-    space = bilateral_weight * bilateral[y, x] + nearby_weight * nearby
-    logit = space + DATA_WEIGHT * links[0, y, x] + time_weight * links[1, y, x] + cues[y, x]
-    q[y, x] = mix(sigmoid(logit), q[y, x], damping)
+def _weigh(y: Index, x: Index, log_odds: Plane, cues: Plane, links: Planes, time_weight: float) -> None:
+    log_odds[y, x] = cues[y, x] + DATA_WEIGHT * links[0, y, x] + time_weight * links[1, y, x]
 
 
 class MeanField:
     """Inference for one picture."""
 
-    def __init__(self, ops: Ops, picture: Array) -> None:
-        self._ops = ops
+    def __init__(self, ops: Ops, picture: Array, coupling: Coupling | None = None) -> None:
+        coupling, shape = coupling or LAYERS, picture.shape[1:]
+        self._ops, self._damping = ops, coupling.damping
+        space_sigma = coupling.space_sigma * sqrt(picture[0].size)
         self.bilateral = BilateralFilter(
-            ops, picture, SPACE_SIGMA * sqrt(picture[0].size), LUMA_SIGMA, CHROMA_SIGMA
+            ops, picture, space_sigma, coupling.luma_sigma, coupling.chroma_sigma
         )
-        self._own_share = ops.upload(np.outer(*map(_own_share, picture.shape[1:])).astype(np.float32))
+        by_row, by_column = (ops.upload(own_share(side, coupling.nearby_sigma)) for side in shape)
+        self._pairs = Pairs(
+            self.bilateral.message,
+            partial(blur, ops, sigma=coupling.nearby_sigma, buffers=ops.empty((2, 1, *shape))),
+            (by_row, by_column),
+            coupling.bilateral_weight,
+            coupling.nearby_weight,
+        )
+        self._two_labels, self._log_odds = Sweeps(ops, shape, self._pairs, self._damping), ops.empty(shape)
+
+    def _weigh(self, evidence: Evidence, time_weight: float) -> Array:
+        out = self._log_odds
+        self._ops.run(_weigh, out.shape, out, evidence.cues, evidence.links, time_weight)
+        return out
 
     def sweep(self, q: Array, evidence: Evidence, time_weight: float) -> None:
-        """Updates every pixel of `q` at once."""
-        messages = self.bilateral.message(q), blur(self._ops, q, NEARBY_SIGMA), self._own_share
-        weights = time_weight, BILATERAL_WEIGHT, NEARBY_WEIGHT, DAMPING
-        self._ops.run(_update, q.shape, q, evidence.cues, evidence.links, *messages, *weights)
+        self._two_labels.sweep(q, self._weigh(evidence, time_weight))
 
     def infer(self, evidence: Evidence, sweeps: int) -> Array:
-        """The temporal weight is weak at first, so that the data can undo a bad start."""
-        q = self._ops.empty(evidence.cues.shape)
-        self._ops.run(_start, q.shape, q, evidence.cues, evidence.links)
+        """The front layer's Q. The temporal weight is weak at first, so the data can undo a bad start."""
+        log_odds = self._weigh(evidence, WEAK_TIME_WEIGHT)
+        q = from_log_odds(self._ops, log_odds, _START_GAIN)
         for _ in range(sweeps // 2):
-            self.sweep(q, evidence, WEAK_TIME_WEIGHT)
-        q = median(self._ops, q)
+            self._two_labels.sweep(q, log_odds)
+        q, log_odds = median(self._ops, q), self._weigh(evidence, STRONG_TIME_WEIGHT)
         for _ in range(sweeps - sweeps // 2):
-            self.sweep(q, evidence, STRONG_TIME_WEIGHT)
+            self._two_labels.sweep(q, log_odds)
+        return q
+
+    def infer_labels(self, scores: Array, sweeps: int, in_use: Array | None = None) -> Array:
+        """Q of each label, from its log-probability up to a constant. A 0 in `in_use` skips a label."""
+        labels = Sweeps(self._ops, scores.shape, self._pairs, self._damping, in_use)
+        q = labels.start(scores)
+        for _ in range(sweeps):
+            labels.sweep(q, scores)
         return q

@@ -8,31 +8,28 @@ import numpy as np
 
 from layerflow.kernels.language import Array
 from layerflow.kernels.program import Device, Program
+from layerflow.model.cues.classes import ClassCue
 from layerflow.model.frame_step import FrameStep
 from layerflow.model.hints import Hint, draw_hints
 from layerflow.model.objects import Tracker
 from layerflow.model.result import Result, Snapshot
-from layerflow.model.setup import Setup
+from layerflow.model.setup import Setup, uses_supervoxels
 from layerflow.model.steady import steady_matte
 from layerflow.model.window import look_back
+from layerflow.model.window_labels import Unsolved, WindowLabels
 
 
 @dataclass(frozen=True)
 class _Waiting:
     index: int
     time_s: float
-    snapshot: Snapshot  # its Q is written when the frame leaves the window
+    snapshot: Snapshot  # its Q may change until the frame leaves the window
     parcel: Array  # all that the host needs, so that it comes down from a GPU in one piece
     flow: Array | None  # the generic one, where the outline is to be steadied
 
 
 class Recording:
-    def __init__(
-        self,
-        device: Device,
-        shape: tuple[int, ...],
-        setup: Setup,
-    ) -> None:
+    def __init__(self, device: Device, shape: tuple[int, ...], setup: Setup) -> None:
         program = Program(device)
         self._device, self.frame, self._time_s = device, program.empty(shape, np.uint8), inf
         self.step = FrameStep(program, self.frame, setup)
@@ -41,7 +38,11 @@ class Recording:
         )
         self._replay = program.finish()
         self._kept_cues = self.step.cues.by_name if setup.settings.keep_cues else {}
-        self._steadies = setup.network is not None
+        self._steadies = setup.network is not None and self.step.labeller is None
+        settings = setup.settings
+        self._solver = (
+            WindowLabels(settings.solver, settings.inclusive) if uses_supervoxels(settings) else None
+        )
         self._last_matte: Array | None = None
         self.waiting: deque[_Waiting] = deque()
 
@@ -65,19 +66,25 @@ class Recording:
         self._replay()
         parcel = device.empty((step.q.size + step.flows.size + step.changes.size,))
         q, flows, changes = self._unpack(parcel)
+        device.write(q, step.q)
         device.write(flows, step.flows)
         device.write(changes, step.changes)
         cues = {name: device.upload(cue) for name, cue in self._kept_cues.items()}
-        snapshot = Snapshot(device, from_host, frame, device.upload(step.slot.picture), q, flows, cues)
-        self.waiting.append(
-            _Waiting(
-                index, time_s, snapshot, parcel, device.upload(step.seen.flow) if self._steadies else None
-            )
-        )
+        labelling = step.labeller.labelling(frame.shape[:2]) if step.labeller else None
+        picture = device.upload(step.slot.picture)
+        shot = Snapshot(device, from_host, frame, picture, q, flows, cues, labelling=labelling)
+        flow = device.upload(step.seen.flow) if self._steadies or self._solver else None
+        self.waiting.append(_Waiting(index, time_s, shot, parcel, flow))
+        if self._solver and isinstance(step.labeller, ClassCue):
+            orders, is_cut = device.upload(step.cues.orders), bool(device.download(changes)[0])
+            self._solver.add(Unsolved(shot, step.labeller.last_answer, flow, orders, is_cut))
 
     def release_oldest(self, tracker: Tracker) -> Result:
         oldest = self.waiting.popleft()
-        self._device.write(oldest.snapshot.q, self._beliefs[len(self.waiting)])
+        if self._solver:
+            self._solver.settle(oldest.snapshot)
+        elif self.waiting:
+            self._device.write(oldest.snapshot.q, self._beliefs[len(self.waiting)])
         q, flows, (is_cut, is_relit) = self._unpack(self._device.download(oldest.parcel))
         objects = tracker.update(q, flows[0], self.frame.shape[:2], oldest.time_s, bool(is_cut))
         shot = (

@@ -6,9 +6,12 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from layerflow.errors import InputError
+from layerflow.kernels.labels import look_up, upsample_labels
 from layerflow.kernels.language import Array
 from layerflow.kernels.program import Device
 from layerflow.kernels.upsample import threshold, to_probability, upsample_flow, upsample_matte
+from layerflow.model.labelling import Labelling, Layer
 from layerflow.model.track import MovingObject
 
 Value = TypeVar("Value")
@@ -39,12 +42,24 @@ class Snapshot:
     cues: dict[str, Array]
     follows_cut: bool = False  # so motion has had no say yet
     steadied_matte: Array | None = None
+    labelling: Labelling | None = None
 
     @lazy
     def matte(self) -> Array:
         if self.steadied_matte is not None:
             return self.steadied_matte
         return upsample_matte(self.device, self.q, self.picture, self.frame)
+
+    @lazy
+    def places(self) -> Array:
+        """The labelling's winners at the frame's size. Without one, 1 in the figure."""
+        if self.labelling is None:
+            return threshold(self.device, self.matte, 1)
+        winners, is_figure = self.labelling.winners, self.labelling.is_figure
+        return upsample_labels(self.device, winners, is_figure, self.picture, self.frame, self.matte)
+
+    def labels(self) -> Array:
+        return look_up(self.device, self.places, self.labelling.values if self.labelling else (0, 1))
 
     def deliver(self, array: Array) -> Array:
         """Hands an array over where the frame came from."""
@@ -77,6 +92,32 @@ class Result:
     def mask(self) -> Array:
         """True where the front layer covers the back one."""
         return self.snapshot.deliver(threshold(self.snapshot.device, self.snapshot.matte, 1).view(np.bool_))
+
+    @lazy
+    def labels(self) -> Array:
+        """As int32: a model's classes, or the layers' ids, or else 1 in the figure and 0 in the ground."""
+        return self.snapshot.deliver(self.snapshot.labels())
+
+    @property
+    def label_names(self) -> dict[int, str]:
+        labelling = self.snapshot.labelling
+        return (
+            dict(zip(labelling.values, labelling.names, strict=True))
+            if labelling
+            else {0: "ground", 1: "figure"}
+        )
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """By rising id, where more than two were asked for."""
+        return self.snapshot.labelling.layers if self.snapshot.labelling else ()
+
+    def layer_flow(self, id: int) -> Array:
+        """The flow of one of `layers`, also where it is hidden."""
+        shot = self.snapshot
+        if shot.labelling is None or id not in shot.labelling.flows:
+            raise InputError(f"this frame has no layer {id}")
+        return shot.deliver(upsample_flow(shot.device, shot.labelling.flows[id], shot.matte, least_front=0))
 
     @lazy
     def probability(self) -> Array:

@@ -1,17 +1,16 @@
 """The two ways to drive the model: pull results from a series of frames, or push one frame at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from math import inf
-from os import PathLike
+from typing import Unpack
 
 from layerflow.errors import InputError
 from layerflow.kernels.language import Array
 from layerflow.model.hints import Hint
 from layerflow.model.result import Result
-from layerflow.model.settings import Settings
+from layerflow.model.settings import Options, Settings
 from layerflow.model.stream import Stream
-from layerflow.model.zones import Zone
-from layerflow.options import DEFAULT_FPS, DEFAULT_REST_S
+from layerflow.options import DEFAULT_FPS
 
 
 def frame_rate(fps: float | None) -> float:
@@ -33,17 +32,10 @@ class Segmenter:
         preset: str = "balanced",
         device: str = "auto",
         fps: float | None = None,
-        *,
-        model: str | PathLike[str] | None = None,
-        rest_s: float = DEFAULT_REST_S,
-        zones: Sequence[Zone] = (),
-        hints: Sequence[Hint] = (),
-        features: str | PathLike[str] | None = None,
+        **options: Unpack[Options],
     ) -> None:
         self._fps = frame_rate(fps)
-        self._stream = Stream(
-            Settings(preset, device, model, rest_s, zones, hints, features), may_look_ahead=False
-        )
+        self._stream = Stream(Settings(preset, device, **options), may_look_ahead=False)
 
     @property
     def device(self) -> str:

@@ -18,7 +18,7 @@ from layerflow.model.zones import Zone
 
 
 class Stream:
-    """Results come `look_ahead` frames late. A frame of another size starts the model afresh."""
+    """Results come as late as the window is long. A frame of another size starts the model afresh."""
 
     def __init__(self, settings: Settings, may_look_ahead: bool) -> None:
         self.device, self._setup = open_device(settings.device), load_setup(settings, may_look_ahead)
@@ -43,7 +43,7 @@ class Stream:
             self._recording = Recording(self.device, frame.shape, self._setup)
         self._recording.play(frame, from_host, self.frames_seen, time_s, hints)
         self.frames_seen += 1
-        return results + self.flush(keep=self._setup.preset.look_ahead)
+        return results + self.flush(keep=self._setup.delay)
 
     def _take_due_hints(self, height: int, width: int) -> list[Hint]:
         due = [hint for hint in self.hints if hint.frame <= self.frames_seen]

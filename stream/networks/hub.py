@@ -10,12 +10,14 @@ from layerflow.errors import ModelError
 from layerflow.networks.runtimes import RUNTIMES, first_line
 
 _USUAL_FILES = ("onnx/model.onnx", "model.onnx", "model.tflite")
-_CONFIG = "preprocessor_config.json"
+CONFIGS = ("preprocessor_config.json", "config.json")
 _TIMEOUT_S = 10
 
 
-def fetch(repository: str, file: str | None, advice: str, revision: str = "main") -> tuple[Path, Path | None]:
-    """The model's file, and its preprocessor config if it has one. `advice` ends a failure's message."""
+def fetch(
+    repository: str, file: str | None, advice: str, revision: str = "main"
+) -> tuple[Path, list[Path | None]]:
+    """The model's file, and each of `CONFIGS` if it has one. `advice` ends a failure's message."""
 
     def cached(name: str) -> Path | None:
         path = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
@@ -28,7 +30,7 @@ def fetch(repository: str, file: str | None, advice: str, revision: str = "main"
         raise
     except Exception as error:  # the client's HTTP errors share no base, and differ among its versions
         raise ModelError(f"can't download {repository} ({first_line(error)}): {advice}") from error
-    return model, cached(_CONFIG)
+    return model, [cached(name) for name in CONFIGS]
 
 
 def _download(repository: str, wanted: tuple[str, ...], revision: str) -> Path:
@@ -43,8 +45,8 @@ def _download(repository: str, wanted: tuple[str, ...], revision: str) -> Path:
         choices = ", ".join(f"{repository}/{name}" for name in models[:3])
         advice = f"name a file, such as {choices}" if models else "it has no ONNX or TFLite file at all"
         raise ModelError(f"{repository} has no model {wanted[0]}: {advice}")
-    # The model comes last, so that in the cache it implies its config and its external weights.
+    # The model comes last, so that in the cache it implies its configs and its external weights.
     for name in files:
-        if name in (_CONFIG, f"{model}_data", f"{model}.data"):
+        if name in (*CONFIGS, f"{model}_data", f"{model}.data"):
             huggingface_hub.hf_hub_download(repository, name, revision=revision)
     return Path(huggingface_hub.hf_hub_download(repository, model, revision=revision))

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from layerflow.errors import ModelError
 from layerflow.networks import hub
+from layerflow.networks.class_names import given_names
 from layerflow.networks.network import Network
-from layerflow.networks.preprocessing import Preprocessing, read_preprocessing
+from layerflow.networks.preprocessing import choose_preprocessing
 from layerflow.networks.runtimes import RUNTIMES, OpenCv, failures_of
 
 FOLDER_VARIABLE = "LAYERFLOW_MODELS"
@@ -20,31 +22,49 @@ _PERSON_INPUT = (1, 3, 144, 256)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 
 
-def load_network(name: str | os.PathLike[str]) -> Network:
+def load_network(
+    name: str | os.PathLike[str],
+    model_input: str | None = None,
+    class_names: str | os.PathLike[str] | Sequence[str] | None = None,
+) -> Network:
     """`name` is "person", an ONNX or TFLite file, or "owner/model[/file]" on Hugging Face."""
     name = os.fspath(name)
-    if name == "person":
-        return _load_person()
+    network = _load_person(model_input) if name == "person" else _load_file(*_find(name), model_input)
+    if class_names is not None:
+        network.class_names = given_names(class_names, len(network.class_names))
+    return network
+
+
+def _find(name: str) -> tuple[Path, list[Path | None]]:
     if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return _load_file(Path(name), Preprocessing())
+        return Path(name), [_beside(Path(name), config) for config in hub.CONFIGS]
     match = _HUB_NAME.fullmatch(name)
     if not match or Path(match[1]).suffix.lower() in RUNTIMES or Path(match[1]).parent.is_dir():
         raise ModelError(f"no model {name!r}: give person, an .onnx or .tflite file, or a Hugging Face name")
-    path, config = hub.fetch(match[1], match[2], advice="download the file yourself and give its path")
-    return _load_file(path, read_preprocessing(config) if config else Preprocessing())
+    return hub.fetch(match[1], match[2], advice="download the file yourself and give its path")
 
 
-def _load_file(path: Path, preprocessing: Preprocessing) -> Network:
+def _beside(model: Path, name: str) -> Path | None:
+    """A copy of a hub repository has its configs above the folder `onnx`."""
+    folder = model.absolute().parent
+    paths = [folder / name, *([folder.parent / name] if folder.name == "onnx" else [])]
+    return next((path for path in paths if path.is_file()), None)
+
+
+def _load_file(path: Path, configs: list[Path | None], model_input: str | None) -> Network:
     if path.suffix.lower() not in RUNTIMES:
         raise ModelError(f"the model {path} is not an .onnx or .tflite file")
+    preprocessing = choose_preprocessing(configs[0], model_input)
     with failures_of(path):
-        return Network(path, RUNTIMES[path.suffix.lower()](path), preprocessing)
+        return Network(path, RUNTIMES[path.suffix.lower()](path), preprocessing, configs[1])
 
 
-def _load_person() -> Network:
-    path = _find_person()
+def _load_person(model_input: str | None) -> Network:
+    path, preprocessing = _find_person(), choose_preprocessing(None, model_input)
     with failures_of(path):
-        return Network(path, OpenCv(path, _PERSON_INPUT), Preprocessing())
+        network = Network(path, OpenCv(path, _PERSON_INPUT), preprocessing)
+    network.class_names = ["background", "person"]
+    return network
 
 
 def _find_person() -> Path:

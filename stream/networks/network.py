@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from layerflow.errors import InputError
+from layerflow.networks.class_names import own_names
 from layerflow.networks.preprocessing import Preprocessing
 from layerflow.networks.runtimes import Runtime, failures_of
 
@@ -12,9 +13,11 @@ _OVERSHOOT = 0.05  # probabilities that were resampled or rounded stray a little
 
 
 class Network:
-    """One thread at a time may call it. `input_shape` is the height and width that it sees."""
+    """One thread at a time may call it. Its shapes are a height and a width."""
 
-    def __init__(self, path: Path, runtime: Runtime, preprocessing: Preprocessing) -> None:
+    def __init__(
+        self, path: Path, runtime: Runtime, preprocessing: Preprocessing, config: Path | None = None
+    ) -> None:
         self._path, self._runtime, self._preprocessing = path, runtime, preprocessing
         sizes = runtime.input_sizes
         if len(sizes) != 4 or 3 not in (sizes[1], sizes[3]):
@@ -24,14 +27,16 @@ class Network:
         self.input_shape = height or preprocessing.shape[0], width or preprocessing.shape[1]
         # No file says which it gives. A first run on noise tells, and finds a broken model early.
         noise = np.random.default_rng(0).integers(0, 256, (*self.input_shape, 3), np.uint8)
-        self._gives_logits = not _are_probabilities(self._scores(noise))
+        scores = self._scores(noise)
+        self._gives_logits, self.output_shape = not _are_probabilities(scores), scores.shape[1:]
+        self.class_names = own_names(path, runtime.metadata, config, max(len(scores), 2))
 
     def figure(self, rgb: np.ndarray) -> np.ndarray:
-        """The probability of figure over the whole picture, as float32 at the network's output size."""
+        """The probability of all but class 0, as float32 at the network's output size."""
         return 1 - self.classes(rgb)[0]
 
     def classes(self, rgb: np.ndarray) -> np.ndarray:
-        """The probability of each class, as classes x height x width. Class 0 is ground."""
+        """The probability of each class, as classes x height x width."""
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"a picture must be RGB uint8, height x width x 3, not {rgb.dtype} {rgb.shape}")
         with failures_of(self._path):

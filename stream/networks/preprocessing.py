@@ -1,12 +1,13 @@
 """How a picture becomes a network's input."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from layerflow.errors import InputError
 from layerflow.networks.runtimes import failures_of
 
 
@@ -17,11 +18,30 @@ class Preprocessing:
     gain: tuple[float, ...] = (1 / 255,) * 3
     offset: tuple[float, ...] = (0.0,) * 3
     shape: tuple[int, int] = (288, 512)  # for a file that leaves its height and width open
+    is_bgr: bool = False
 
     def apply(self, rgb: np.ndarray, height: int, width: int) -> np.ndarray:
         """Height x width x 3 floats. The picture is squeezed, not cropped."""
-        matrix = np.column_stack([np.diag(self.gain), self.offset])
+        matrix = np.column_stack([np.diag(self.gain), self.offset])[:: -1 if self.is_bgr else 1].copy()
         return cv2.transform(_resize(rgb, height, width).astype(np.float32), matrix)
+
+
+_IMAGENET_MEAN, _IMAGENET_SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+_BY_NAME = {
+    "unit": Preprocessing(),
+    "signed": Preprocessing((2 / 255,) * 3, (-1.0,) * 3),
+    "imagenet": Preprocessing(tuple(1 / 255 / _IMAGENET_SPREAD), tuple(-_IMAGENET_MEAN / _IMAGENET_SPREAD)),
+    "bytes": Preprocessing((1.0,) * 3),
+    "bgr": Preprocessing((1.0,) * 3, is_bgr=True),
+}
+
+
+def choose_preprocessing(config: Path | None, name: str | None) -> Preprocessing:
+    """A name overrules the config's values, but not its size."""
+    if name is not None and name not in _BY_NAME:
+        raise InputError(f"there is no model input {name!r}: choose from {', '.join(_BY_NAME)}")
+    own = _read_config(config) if config else Preprocessing()
+    return replace(_BY_NAME[name], shape=own.shape) if name else own
 
 
 def _resize(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -32,10 +52,10 @@ def _resize(rgb: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(rgb, (width, height))
 
 
-def read_preprocessing(path: Path) -> Preprocessing:
+def _read_config(path: Path) -> Preprocessing:
     """From a `preprocessor_config.json` of the Transformers library."""
     with failures_of(path):
-        config = json.loads(path.read_text(encoding="utf-8"))
+        config = json.loads(path.read_bytes())
         gain = np.full(3, config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1.0)
         offset = np.zeros(3)
         if config.get("do_normalize", True):

@@ -1,7 +1,7 @@
 """The libraries that run a model's file. Each takes one tensor and gives the model's first output."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -16,6 +16,7 @@ Input = TypeVar("Input")
 
 class Runtime(Protocol):
     input_sizes: Sequence[int | None]  # None where the file leaves a size open
+    metadata: Mapping[str, str]
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray: ...
 
@@ -45,6 +46,7 @@ class OpenCv:
 
     def __init__(self, path: Path, input_sizes: Sequence[int | None]) -> None:
         self.input_sizes, self._net = input_sizes, cv2.dnn.readNet(str(path))
+        self.metadata: Mapping[str, str] = {}
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         self._net.setInput(tensor)
@@ -58,14 +60,14 @@ class Onnx:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # its errors are raised as well as logged
-        options.add_session_config_entry(
-            "session.intra_op.allow_spinning", "0"
-        )  # other stages need the cores
+        # Other stages need the cores.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         picture = _only(self._session.get_inputs())
         self._input, self._output = picture.name, self._session.get_outputs()[0].name
         self._dtype = np.float16 if picture.type == "tensor(float16)" else np.float32
         self.input_sizes: Sequence[int | None] = [n if isinstance(n, int) else None for n in picture.shape]
+        self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         return self._session.run([self._output], {self._input: tensor.astype(self._dtype, copy=False)})[0]
@@ -80,6 +82,7 @@ class TfLite:
         picture = _only(self._interpreter.get_input_details())
         self._input, self._output = picture["index"], self._interpreter.get_output_details()[0]["index"]
         self.input_sizes: Sequence[int | None] = picture["shape"].tolist()
+        self.metadata: Mapping[str, str] = {}
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         self._interpreter.set_tensor(self._input, tensor)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from layerflow.errors import InputError
 from layerflow.model.hints import Hint
-from layerflow.model.settings import Settings
+from layerflow.model.settings import LayerCount, Settings
 from layerflow.model.zones import Zone
-from layerflow.options import DEFAULT_REST_S
+from layerflow.options import DEFAULT_REST_S, SOLVERS
 
 HIDING_EFFECTS = ("blur", "replace")
 PERSON, NO_MODEL = "person", "none"
@@ -27,6 +27,11 @@ class Recipe:
     preset: str = "balanced"
     device: str = "auto"
     features: str | None = None  # None leaves the choice to the preset
+    layers: LayerCount = 2
+    classes: str | None = None
+    class_names: str | None = None
+    model_input: str | None = None
+    solver: str = SOLVERS[0]
 
     def __post_init__(self) -> None:
         if self.background is not None and self.effect != "replace":
@@ -49,5 +54,10 @@ class Recipe:
             zones=self.zones,
             hints=self.hints,
             features=self.features,
+            layers=self.layers,
+            classes=self.classes,
+            class_names=self.class_names,
+            model_input=self.model_input,
+            solver=self.solver,
             keep_cues=self.effect == "debug",
         )

@@ -8,7 +8,7 @@ from layerflow.kernels.program import Device
 from layerflow.kernels.reduce import means
 from layerflow.kernels.variational import Views
 from layerflow.model.links import Links, from_previous, with_following
-from layerflow.model.meanfield import BILATERAL_WEIGHT, DATA_WEIGHT, Evidence, MeanField
+from layerflow.model.meanfield import DATA_WEIGHT, LAYERS, Evidence, MeanField
 from layerflow.model.pair.checks import matches
 from layerflow.model.pair.ways import both_ways
 
@@ -52,7 +52,9 @@ class MaskStep:
         self._fields = [MeanField(ops, view.picture) for view in views]
 
     def _evidence(self, clusters: Array, messages: Array) -> Evidence:
-        return Evidence(rescale(self._ops, clusters, _CLUSTER_WEIGHT * BILATERAL_WEIGHT, 0.0), messages)
+        return Evidence(
+            rescale(self._ops, clusters, _CLUSTER_WEIGHT * LAYERS.bilateral_weight, 0.0), messages
+        )
 
     def guess(self, clusters: list[Array]) -> list[Array]:
         """Q as far as it can be told before the layers have flows."""
@@ -64,7 +66,7 @@ class MaskStep:
 
     def link(self, front: list[Array], back: list[Array]) -> list[Links]:
         ops, shape, links = self._ops, self._views[0].shape, []
-        gain = _DATA_WEIGHT * BILATERAL_WEIGHT / DATA_WEIGHT
+        gain = _DATA_WEIGHT * LAYERS.bilateral_weight / DATA_WEIGHT
         for own, _, way in both_ways(self._views):
             flows, costs = ops.empty((2, 2, *shape)), ops.empty((2, *shape))
             for layer, flow in enumerate((front[own], back[own])):
@@ -81,7 +83,7 @@ class MaskStep:
                 messages = from_previous(ops, links[own], masks[other])
                 messages = with_following(ops, messages, links[other], masks[other])
                 evidence = self._evidence(clusters[own], messages)
-                self._fields[own].sweep(masks[own], evidence, time_weight * BILATERAL_WEIGHT)
+                self._fields[own].sweep(masks[own], evidence, time_weight * LAYERS.bilateral_weight)
             masks = [median(ops, q) for q in masks]
         return masks
 
@@ -99,5 +101,5 @@ class MaskStep:
             )
             ops.run(_energy_terms, q.shape, terms, q, *inputs)
             data, time, space = ops.download(means(ops, terms)).tolist()
-            total += DATA_WEIGHT / BILATERAL_WEIGHT * data + _TIME_WEIGHTS[-1] * time + space
+            total += DATA_WEIGHT / LAYERS.bilateral_weight * data + _TIME_WEIGHTS[-1] * time + space
         return total

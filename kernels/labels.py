@@ -1,0 +1,156 @@
+"""From Q to one label for each pixel, at the working size and at the frame's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from layerflow.kernels.colour import as_rows, rgb_at, to_yuv
+from layerflow.kernels.language import (
+    Array,
+    BytePlanes,
+    Bytes,
+    Index,
+    Ints,
+    Kernel,
+    Plane,
+    Planes,
+    byte,
+    inline,
+)
+from layerflow.kernels.maths import clamp_index
+from layerflow.kernels.planes import fill, rescaled
+from layerflow.kernels.program import Ops
+from layerflow.kernels.sweeps import each_label
+from layerflow.kernels.upsample import kinship
+
+MOST_LABELS = 255
+_DISPUTED = 255
+_COLOUR_SCALE = 1500.0  # squared levels
+_WRONG_SIDE = 1e-12
+
+
+@Kernel
+def _rank(y: Index, x: Index, best: Plane, leaders: Bytes, q: Plane, label: int) -> None:
+    leaders[y, x] = byte(label if q[y, x] > best[y, x] else int(leaders[y, x]))
+    best[y, x] = max(best[y, x], q[y, x])
+
+
+@Kernel
+def _figure_share(y: Index, x: Index, out: Plane, best: Planes) -> None:
+    figure = max(best[1, y, x], 0.0)
+    out[y, x] = figure / max(figure + max(best[0, y, x], 0.0), 1e-20)
+
+
+@Kernel
+def _choose(y: Index, x: Index, winners: Bytes, leaders: BytePlanes, figure: Plane) -> None:
+    winners[y, x] = leaders[1, y, x] if figure[y, x] > 0.5 else leaders[0, y, x]
+
+
+class Ranking:
+    """Each pixel's likeliest label among the ground's, and among the figure's."""
+
+    def __init__(self, ops: Ops, q: Array, is_figure: Sequence[bool], in_use: Array | None = None) -> None:
+        self._ops, self._shape = ops, q.shape[1:]
+        self._best, self.leaders = ops.empty((2, *self._shape)), ops.zeros((2, *self._shape), np.uint8)
+        fill(ops, self._best, -1.0)
+        for label in each_label(ops, len(q), in_use):
+            side = int(is_figure[label])
+            ops.run(_rank, self._shape, self._best[side], self.leaders[side], q[label], label)
+
+    def figure(self) -> Array:
+        """Over a half where the likeliest label of all is one of the figure's."""
+        out = self._ops.empty(self._shape)
+        self._ops.run(_figure_share, self._shape, out, self._best)
+        return out
+
+    def winners(self, figure: Array) -> Array:
+        out = self._ops.empty(self._shape, np.uint8)
+        self._ops.run(_choose, self._shape, out, self.leaders, figure)
+        return out
+
+
+@Kernel
+def _find_disputes(y: Index, x: Index, out: Bytes, winners: Bytes) -> None:
+    differences = 0
+    for dy in range(-1, 2):
+        for dx in range(-1, 2):
+            other = winners[clamp_index(y + dy, out.shape[0]), clamp_index(x + dx, out.shape[1])]
+            differences += 1 if other != winners[y, x] else 0
+    out[y, x] = byte(_DISPUTED if differences > 0 else int(winners[y, x]))
+
+
+@inline
+def _vote(
+    winners: Bytes,
+    sides: Ints,
+    side: int,
+    picture: Planes,
+    y: float,
+    x: float,
+    luma: float,
+    u: float,
+    v: float,
+) -> int:
+    """The nearest label against all the others, for which the weightiest stands."""
+    nearest = int(winners[int(y + 0.5), int(x + 0.5)])
+    rival = nearest
+    lead = 0.0
+    heaviest = 0.0
+    for dy in range(-1, 2):
+        row = clamp_index(int(y + 0.5) + dy, winners.shape[0])
+        for dx in range(-1, 2):
+            column = clamp_index(int(x + 0.5) + dx, winners.shape[1])
+            label = int(winners[row, column])
+            weight = kinship(picture, row, column, y, x, luma, u, v, _COLOUR_SCALE)
+            weight = weight if sides[label] == side else _WRONG_SIDE * weight
+            lead += weight if label == nearest else -weight
+            if (label != nearest) & (weight > heaviest):
+                rival = label
+                heaviest = weight
+    return nearest if lead >= 0.0 else rival
+
+
+@Kernel
+def _enlarge_labels(
+    y: Index,
+    x: Index,
+    out: Bytes,
+    frame: Bytes,
+    matte: Bytes,
+    settled: Bytes,
+    winners: Bytes,
+    sides: Ints,
+    picture: Planes,
+) -> None:
+    row = rescaled(y, float(winners.shape[0]) / float(out.shape[0]))
+    column = rescaled(x, float(winners.shape[1]) / float(out.shape[1]))
+    label = int(settled[int(row + 0.5), int(column + 0.5)])
+    if label == _DISPUTED:
+        red, green, blue = rgb_at(frame, y, x)
+        luma, u, v = to_yuv(red, green, blue)
+        label = _vote(winners, sides, 1 if matte[y, x] > 127 else 0, picture, row, column, luma, u, v)
+    out[y, x] = byte(label)
+
+
+def upsample_labels(
+    ops: Ops, winners: Array, is_figure: Sequence[bool], picture: Array, frame: Array, matte: Array
+) -> Array:
+    """Each pixel takes its label from nearby ones of like colour, on its own side of the matte's outline."""
+    settled, out = ops.empty(winners.shape, np.uint8), ops.empty(matte.shape, np.uint8)
+    ops.run(_find_disputes, winners.shape, settled, winners)
+    sides = ops.upload(np.array(is_figure, np.int32))
+    ops.run(_enlarge_labels, out.shape, out, as_rows(frame), matte, settled, winners, sides, picture)
+    return out
+
+
+@Kernel
+def _look_up(i: Index, out: Ints, labels: Bytes, table: Ints) -> None:
+    out[i] = table[labels[0, i]]
+
+
+def look_up(ops: Ops, labels: Array, table: Sequence[int]) -> Array:
+    out = ops.empty(labels.shape, np.int32)
+    ops.run(
+        _look_up, (out.size,), out.reshape(-1), labels.reshape(1, -1), ops.upload(np.array(table, np.int32))
+    )
+    return out

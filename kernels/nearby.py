@@ -1,0 +1,31 @@
+"""The Gaussian filter over position alone."""
+
+from math import ceil, sqrt
+
+import numpy as np
+
+from layerflow.kernels.language import Array
+from layerflow.kernels.planes import blur, enlarge, gaussian_taps, halve
+from layerflow.kernels.program import Ops
+
+_WIDEST_PASS = 1.7  # the sigma that one pass of `blur` still holds whole
+_RESAMPLING_VARIANCE = 1.0  # of halving and enlarging, in squared pixels
+_MOST_PASSES = 64
+
+
+def own_share(size: int, sigma: float) -> np.ndarray:
+    """The weight that `blur` leaves on each pixel of a row."""
+    taps = gaussian_taps(sigma)
+    before = np.cumsum(np.append(0, taps[1:]))[np.minimum(np.arange(size), len(taps) - 1)]
+    return (1 - before - before[::-1]).astype(np.float32)
+
+
+def wide_blur(ops: Ops, plane: Array, sigma: float) -> Array:
+    """A Gaussian blur of any width."""
+    if sigma > 1.4 * _WIDEST_PASS and min(plane.shape) >= 4:
+        small = wide_blur(ops, halve(ops, plane), sqrt(sigma**2 - _RESAMPLING_VARIANCE) / 2)
+        return enlarge(ops, small, plane.shape)
+    passes = min(ceil((sigma / _WIDEST_PASS) ** 2), _MOST_PASSES)
+    for _ in range(passes):
+        plane = blur(ops, plane, sigma / sqrt(passes))
+    return plane

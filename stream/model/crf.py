@@ -1,0 +1,199 @@
+"""A fully connected CRF for one picture and any labels, with the parameters of pydensecrf."""
+
+from collections.abc import Callable
+from functools import partial
+from math import inf, prod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from layerflow.errors import InputError
+from layerflow.kernels.bilateral import BilateralGrid, lay_out_cells
+from layerflow.kernels.colour import as_rows
+from layerflow.kernels.language import Array, Index, IntPlanes, Kernel, Plane, Planes
+from layerflow.kernels.nearby import wide_blur
+from layerflow.kernels.palette import ColourBox, Palette, bin_rgb, rgb_box
+from layerflow.kernels.planes import as_stack, enlarge
+from layerflow.kernels.program import Device, Shape, is_on_gpu
+from layerflow.kernels.sweeps import Pairs, Sweeps
+from layerflow.limits import check_frame
+from layerflow.model.devices import open_device
+
+MOST_VALUES = 1 << 30
+_LEAST_PROBABILITY = 1e-5  # as in pydensecrf's unary_from_softmax
+_LEAST_SIGMA = 0.4  # a narrower Gaussian reaches no other pixel or level either
+_LEAST_COLOUR_SIGMA = 2.0  # for a grid
+_MOST_CELLS_A_PIXEL = 24
+_SPARE_CELLS = 1 << 20
+
+Filter = Callable[[Array], Array]
+
+
+@Kernel
+def _to_odds(y: Index, x: Index, out: Plane, pairs: Plane) -> None:
+    out[y, x] = max(pairs[y, 2 * x + 1], _LEAST_PROBABILITY) / max(pairs[y, 2 * x], _LEAST_PROBABILITY)
+
+
+@Kernel
+def _to_pairs(y: Index, x: Index, out: Plane, q: Plane) -> None:
+    out[y, 2 * x] = 1.0 - q[y, x]
+    out[y, 2 * x + 1] = q[y, x]
+
+
+@Kernel
+def _to_planes(y: Index, label: Index, x: Index, out: Planes, probabilities: Planes) -> None:
+    out[label, y, x] = max(probabilities[y, x, label], _LEAST_PROBABILITY)
+
+
+@Kernel
+def _from_planes(y: Index, label: Index, x: Index, out: Planes, q: Planes) -> None:
+    out[y, x, label] = q[label, y, x]
+
+
+@Kernel
+def _pick_quarter(z: Index, y: Index, x: Index, out: IntPlanes, planes: IntPlanes) -> None:
+    """One pixel of each 2x2 block, in a pattern that meets every row and column."""
+    row = min(2 * y + (x & 1), planes.shape[1] - 1)
+    out[z, y, x] = planes[z, row, min(2 * x + (y & 1), planes.shape[2] - 1)]
+
+
+def _quarter(device: Device, planes: Array) -> Array:
+    out = device.empty((*planes.shape[:-2], *((side + 1) // 2 for side in planes.shape[-2:])), planes.dtype)
+    device.run(
+        _pick_quarter, as_stack(out).shape, as_stack(out).view(np.int32), as_stack(planes).view(np.int32)
+    )
+    return out
+
+
+def _scores(device: Device, probabilities: Array) -> Array:
+    height, width, labels = probabilities.shape
+    with device.array_library() as xp:
+        if not (xp.min(probabilities) >= 0 and xp.max(probabilities) < inf):
+            raise InputError(
+                "probabilities must be finite and not negative, but hold NaN or another such value"
+            )
+        scores = device.empty((height, width) if labels == 2 else (labels, height, width))
+        if labels == 2:
+            device.run(_to_odds, scores.shape, scores, as_rows(probabilities))
+        else:
+            device.run(_to_planes, (height, labels, width), scores, probabilities)
+        return xp.log(scores, out=scores)
+
+
+def _write_back(device: Device, out: Array, q: Array) -> None:
+    if q.ndim == 2:
+        device.run(_to_pairs, q.shape, as_rows(out), q)
+    else:
+        device.run(_from_planes, (q.shape[1], len(q), q.shape[2]), out, q)
+
+
+def _grid(device: Device, bins: Array, box: ColourBox, space_sigma: float) -> BilateralGrid | None:
+    """None where its cells would far outnumber the pixels."""
+    palette, cells = Palette(device, bins, box), lay_out_cells(bins.shape, space_sigma)
+    colours = int(device.download(palette.colours)[0])
+    fits = colours * cells.total <= min(_MOST_CELLS_A_PIXEL * bins.size + _SPARE_CELLS, MOST_VALUES)
+    return BilateralGrid(device, bins, palette, colours, cells) if fits else None
+
+
+class _Field:
+    """Wide kernels can't tell a quarter of the pixels from all. Then only that quarter sends messages, and
+    the others are needed in the last sweep alone."""
+
+    def __init__(
+        self, device: Device, image: Array, sigmas: list[float], weights: tuple[float, float]
+    ) -> None:
+        self._device, self._weights = device, weights
+        self._smooth_sigma, space_sigma, colour_sigma = sigmas
+        box = rgb_box(colour_sigma)
+        bins = bin_rgb(device, image, box)
+        is_wide = (
+            min(bins.shape) >= 128
+            and self._smooth_sigma >= 2.5
+            and space_sigma * min(colour_sigma, 16) >= 150
+        )
+        self._stride, grid = 1, None
+        if colour_sigma >= _LEAST_COLOUR_SIGMA:
+            if is_wide and (grid := _grid(device, _quarter(device, bins), box, space_sigma / 2)):
+                self._stride = 2
+            grid = grid or _grid(device, bins, box, space_sigma)
+        if grid:
+            self._among_senders: Filter = partial(grid.sum_at, grid.places)
+            self._to_all: Filter = partial(grid.sum_at, grid.locate(bins, self._stride))
+        else:
+            from layerflow.kernels.sparse_bilateral import SparseBilateral
+
+            self._among_senders = self._to_all = SparseBilateral(device, bins, box.shape, space_sigma).sum
+
+    def _sweeps(self, shape: Shape, bilateral: Filter) -> Sweeps:
+        device, (height, width) = self._device, shape[-2:]
+
+        def blurred(q: Array) -> Array:
+            return enlarge(device, wide_blur(device, q, self._smooth_sigma / self._stride), (height, width))
+
+        nothing = device.zeros((height,)), device.zeros((width,))  # in pydensecrf a pixel hears itself
+        return Sweeps(device, shape, Pairs(bilateral, blurred, nothing, *self._weights))
+
+    def infer(self, scores: Array, sweeps: int) -> Array:
+        last = self._sweeps(scores.shape, self._to_all)
+        if not sweeps:
+            return last.start(scores)
+        few = _quarter(self._device, scores) if self._stride == 2 else scores
+        early = self._sweeps(few.shape, self._among_senders)
+        senders, q = early.start(few), self._device.zeros(scores.shape)
+        for _ in range(sweeps - 1):
+            early.sweep(senders, few)
+        last.sweep(q, scores, senders)
+        return q
+
+
+def _check(
+    image: Any, probabilities: Any, sweeps: int, sigmas: dict[str, float], weights: dict[str, float]
+) -> None:
+    check_frame(image)
+    shape = tuple(probabilities.shape)
+    if len(shape) != 3 or shape[:2] != tuple(image.shape[:2]) or not shape[2]:
+        raise InputError(f"probabilities must be {image.shape[0]} x {image.shape[1]} x labels, not {shape}")
+    if prod(shape) > MOST_VALUES:
+        raise InputError(f"{prod(shape):,} probabilities are too many: the limit is {MOST_VALUES:,}")
+    if not (isinstance(sweeps, Integral) and sweeps >= 0):
+        raise InputError(f"sweeps is {sweeps!r}, and must be a whole number, 0 or more")
+    for name, value in (sigmas | weights).items():
+        if np.ndim(value) or not (0 < value < inf or (value == 0 and name in weights)):
+            raise InputError(
+                f"{name} is {value!r}, and must be one number, {'0 or more' if name in weights else 'above 0'}"
+            )
+
+
+def dense_crf(
+    image: Array,
+    probabilities: Array,
+    sweeps: int = 5,
+    smooth_sigma: float = 3,
+    smooth_weight: float = 3,
+    spatial_sigma: float = 16,
+    color_sigma: float = 13,
+    bilateral_weight: float = 5,
+    device: str = "auto",
+) -> Array:
+    """Refines height x width x labels probabilities along the edges of an RGB uint8 picture."""
+    image, probabilities = (
+        array if is_on_gpu(array) else np.asarray(array) for array in (image, probabilities)
+    )
+    sigmas = {"smooth_sigma": smooth_sigma, "spatial_sigma": spatial_sigma, "color_sigma": color_sigma}
+    _check(
+        image,
+        probabilities,
+        sweeps,
+        sigmas,
+        {"smooth_weight": smooth_weight, "bilateral_weight": bilateral_weight},
+    )
+    ops = open_device(device)
+    values, from_host = ops.adopt(probabilities)
+    with ops.array_library():
+        values = values.astype(np.float32, copy=False)
+    scores = _scores(ops, values)
+    widths = [max(float(sigma), _LEAST_SIGMA) for sigma in sigmas.values()]
+    field = _Field(ops, ops.adopt(image)[0], widths, (bilateral_weight, smooth_weight))
+    _write_back(ops, values, field.infer(scores, sweeps))
+    return ops.download(values) if from_host else ops.hand_over(values)

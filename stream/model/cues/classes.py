@@ -1,0 +1,95 @@
+"""The class cue: a network's classes, made sharp and steady by the CRF, and the figure that they make up."""
+
+from math import sqrt
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from layerflow.kernels.labels import Ranking
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.planes import copy, sample_along
+from layerflow.kernels.program import Program, Shape
+from layerflow.kernels.sweeps import each_label
+from layerflow.model.belief import Consultation, interval_s
+from layerflow.model.classes import Classes
+from layerflow.model.continuity import Continuity
+from layerflow.model.cues.network import cue_from_belief
+from layerflow.model.labelling import Labelling
+from layerflow.model.meanfield import Coupling, MeanField
+from layerflow.model.observation import Observation
+
+if TYPE_CHECKING:
+    from layerflow.networks import Network
+
+# Far weaker and shorter than between layers, or poles and signs would go.
+_COUPLING = Coupling(
+    bilateral_weight=2.0,
+    space_sigma=0.03,
+    luma_sigma=10.0,
+    chroma_sigma=5.0,
+    nearby_weight=1.0,
+    nearby_sigma=1.5,
+    damping=0.0,
+)
+_TRUST = 0.4, 3.0, 12.0
+_TIME_WEIGHT = 1.0
+_CONTENDER = 0.2  # of the likeliest class's probability; a class that reaches this nowhere is left out
+_PATIENCE = 15  # answers, for which its belief fades before that
+
+
+@Kernel
+def _score(
+    y: Index, x: Index, out: Plane, belief: Plane, last_q: Plane, flow: Planes, new: Plane, time_weight: float
+) -> None:
+    soft_log = 8.0 * sqrt(sqrt(sqrt(max(belief[y, x], 0.0))))
+    out[y, x] = soft_log + time_weight * (1.0 - new[y, x]) * sample_along(last_q, flow, y, x)
+
+
+class ClassCue:
+    """With no sweeps, a window's solver is to follow, which needs an answer for every frame."""
+
+    def __init__(
+        self,
+        ops: Program,
+        seen: Observation,
+        continuity: Continuity,
+        network: "Network",
+        frame: Array,
+        classes: Classes,
+        sweeps: int,
+    ) -> None:
+        self._ops, self._network, self._classes = ops, network, classes
+        count, shape = len(classes.names), seen.shape
+        self._answer = ops.zeros((count, *np.clip(network.output_shape, 2, shape).tolist()))
+        self._in_use, self._absent_for = ops.zeros((count,), np.int32), np.full(count, _PATIENCE)
+        every_s = interval_s(network) if sweeps else 0.0
+        asked = Consultation(ops, seen, continuity, frame, self._ask, every_s, _TRUST)
+        scores, last_q = ops.empty((count, *shape)), ops.zeros((count, *shape))
+        for label in each_label(ops, count, self._in_use):
+            inputs = asked.believe(self._answer[label]), last_q[label], asked.flow, asked.share_of_new
+            ops.run(_score, shape, scores[label], *inputs, _TIME_WEIGHT)
+        q = MeanField(ops, seen.picture, _COUPLING).infer_labels(scores, sweeps, self._in_use)
+        for label in each_label(ops, count, self._in_use):
+            copy(ops, last_q[label], q[label])
+        ranking = Ranking(ops, q, classes.is_figure, self._in_use)
+        self.figure = ranking.figure()
+        self._winners = ranking.winners(self.figure)
+        self.log_odds = cue_from_belief(ops, self.figure)
+
+    def _ask(self, frame: np.ndarray) -> None:
+        answer, size = self._network.classes(frame), self._answer.shape[:0:-1]
+        if answer.shape != self._answer.shape:
+            answer = np.stack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in answer])
+        contends = (answer >= _CONTENDER * answer.max(axis=0)).any(axis=(1, 2))
+        self._absent_for = np.where(contends, 0, self._absent_for + 1)
+        self._ops.device.write(self._in_use, (self._absent_for < _PATIENCE).astype(np.int32))
+        self._ops.device.write(self._answer, answer)
+        self.last_answer = answer
+
+    def decide(self, total: Array) -> None:
+        copy(self._ops, total, self.log_odds)
+
+    def labelling(self, frame_shape: Shape) -> Labelling:
+        names, is_figure = self._classes.names, self._classes.is_figure
+        return Labelling(self._ops.device.upload(self._winners), tuple(range(len(names))), names, is_figure)
