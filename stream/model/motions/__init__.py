@@ -1,0 +1,1 @@
+"""Several motions: a layer for each thing that moves on its own."""

@@ -1,0 +1,145 @@
+"""The step that turns the two-layer result into a layer for each motion, between the host and the device."""
+
+from itertools import count as count_from
+
+import cv2
+import numpy as np
+
+from layerflow.kernels.language import Array
+from layerflow.kernels.program import Program
+from layerflow.model.continuity import STEP, Continuity
+from layerflow.model.labelling import Layer
+from layerflow.model.meanfield import MeanField
+from layerflow.model.motions.alignment import STILL, View
+from layerflow.model.motions.bodies import Ground, Moment
+from layerflow.model.motions.pixels import LOOKS, ORDERED, SHAPE, SURE, VISIBLE, Pixels
+from layerflow.model.motions.roster import Roster
+from layerflow.model.observation import Observation
+from layerflow.options import MAX_LAYERS
+
+_AROUND_A_SEED = -1.0  # the shape's log-odds
+_FREE_REACH = 2.0  # pixels at half the working size
+_REMOTENESS = 0.3  # log-odds for each further one
+_FARTHEST = 200.0
+
+
+def _to_centred(shape: tuple[int, ...]) -> np.ndarray:
+    """From (x, y, 1) in pixels to the (1, x, y) of kernels.affine."""
+    height, width = shape[:2]
+    return np.array([[0, 0, 1], [2 / width, 0, 1 / width - 1], [0, 2 / height, 1 / height - 1]])
+
+
+def _doubled(region: np.ndarray) -> np.ndarray:
+    return cv2.resize(region.view(np.uint8), None, None, 2, 2, cv2.INTER_NEAREST).view(bool)
+
+
+class _Shapes:
+    """The roster's access to the layers' planes on the device."""
+
+    def __init__(self, ops: Program, pixels: Pixels) -> None:
+        self._device, self._memory, self._labels = ops.device, pixels.memory, pixels.labels
+
+    def labels(self) -> np.ndarray:
+        return self._device.download(self._labels)[::2, ::2].astype(np.uint8)
+
+    def region(self, slot: int) -> np.ndarray:
+        return self._device.download(self._memory[slot, SHAPE])[::2, ::2] > 0
+
+    def seed(self, slot: int, region: np.ndarray, luma: np.ndarray) -> None:
+        planes = np.zeros(self._memory.shape[1:], np.float32)
+        planes[LOOKS], planes[SHAPE] = luma, _AROUND_A_SEED
+        self._device.write(self._memory[slot], planes)
+        self.add(slot, region)
+
+    def add(self, slot: int, region: np.ndarray) -> None:
+        planes, inside = self._device.download(self._memory[slot]).copy(), _doubled(region)
+        planes[SHAPE, inside], planes[VISIBLE, inside] = SURE, 1
+        self._device.write(self._memory[slot], planes)
+
+
+class MotionLayers:
+    """After each replay, `q`, `figure` and `flows` hold the latest frame's layers, with the ground in slot 0.
+
+    With `keeps_figure`, they only divide the two-layer model's figure, as a network's should be.
+    """
+
+    def __init__(
+        self,
+        ops: Program,
+        seen: Observation,
+        continuity: Continuity,
+        field: MeanField,
+        q: Array,
+        flows: Array,
+        cues: Array,
+        count: int | None,
+        keeps_figure: bool = False,
+    ) -> None:
+        self._device, self._seen, self._continuity = ops.device, seen, continuity
+        self._two_layer_q, self._cues, self._keeps_figure = q, cues, keeps_figure
+        self._slots, self._ids = count or MAX_LAYERS, count_from(1)
+        self._pixels = Pixels(ops, seen.picture, self._slots)
+        self._shapes, self._centred = _Shapes(ops, self._pixels), _to_centred(seen.shape)
+        self._roster: Roster | None = None
+        ops.call_on_host(self._prepare)
+        self.q = self._pixels.infer(field, q, cues)
+        self.figure, self.flows = self._pixels.figure(self.q), self._pixels.flows(self.q, flows)
+
+    def _prepare(self) -> None:
+        download, seen = self._device.download, self._seen
+        self._is_new = bool(download(self._continuity.is_new)[0])
+        if not self._is_new:
+            return
+        now = Moment(
+            View.of(download(seen.picture[0]), (self._roster.ground if self._roster else Ground()).noise),
+            download(self._pixels.bins)[::2, ::2].copy(),
+            download(self._two_layer_q)[::2, ::2] > 0.5,
+            download(seen.flow),
+            float(download(seen.clock)[STEP]),
+        )
+        if self._roster is None or download(seen.is_cut)[0]:
+            self._roster = Roster(now, self._slots, self._shapes, self._ids, not self._keeps_figure)
+        else:
+            back = STILL.copy()
+            back[:2] += 2 * download(seen.back.affine)[:6].reshape(2, 3) @ self._centred
+            self._roster.update(now, np.linalg.pinv(back), download(self._cues)[::2, ::2] > ORDERED)
+        self._send(now.view, self._roster)
+
+    def _affine_flows(self, roster: Roster) -> np.ndarray:
+        """Slots x 2 x 3: the flow to the previous frame, in working pixels, at the (1, x, y) of kernels.affine."""
+        motions = np.tile(STILL, (self._slots, 1, 1))
+        motions[0] = roster.ground.motion
+        for slot, place in roster.places.items():
+            motions[slot] = place.body.motion
+        return (np.linalg.inv(motions) - STILL)[:, :2] @ np.linalg.inv(self._centred)
+
+    def _send(self, view: View, roster: Roster) -> None:
+        write, pixels = self._device.write, self._pixels
+        in_use, rigid = np.zeros(self._slots, np.int32), np.zeros((self._slots, 1), np.float32)
+        in_use[0], rigid[0] = 1, roster.ground.is_rigid
+        for slot, place in roster.places.items():
+            in_use[slot], rigid[slot] = 1, place.body.is_rigid
+            write(pixels.colour_odds[slot], place.body.colour_odds(roster.ground))
+            write(pixels.remoteness[slot], _REMOTENESS * np.clip(place.distance - _FREE_REACH, 0, _FARTHEST))
+        write(pixels.in_use, in_use)
+        write(pixels.rigid, rigid)
+        write(pixels.motions, self._affine_flows(roster).reshape(-1, 6).astype(np.float32))
+        write(pixels.view[0], view.luma)
+        write(pixels.view[1], view.tolerance)
+        write(pixels.claimed, (roster.claimed & bool(roster.places)).astype(np.float32))
+
+    def describe(self, frame_shape: tuple[int, ...]) -> tuple[Layer | None, ...]:
+        """The layer in each slot, or None. One that is hidden for now has no area."""
+        assert self._roster is not None
+        labels, ids = (
+            self._shapes.labels(),
+            {slot: place.body.id for slot, place in self._roster.places.items()},
+        )
+        scale = np.divide(frame_shape[1::-1], self._seen.shape[::-1])[:, None] * self._is_new
+        motions = scale * self._affine_flows(self._roster) @ _to_centred(frame_shape)
+        return tuple(
+            Layer(ids.get(slot, 0), motions[slot], np.count_nonzero(labels == slot) / labels.size)
+            if slot in ids or not slot
+            else None
+            for slot in range(self._slots)
+        )

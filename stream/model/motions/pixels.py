@@ -1,0 +1,218 @@
+"""The dense part: what each pixel says for each layer, and what the layers remember of it.
+
+A layer carries three planes along its motion: its looks, the log-odds of its shape, which lasts where
+another layer hides it, and where it was visible.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from layerflow.kernels.affine import affine_at, affine_flow, centred
+from layerflow.kernels.language import Array, Index, IntPlane, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.maths import clamp, mix, ramp
+from layerflow.kernels.planes import blur, clear, copy, fill, sample_along, stays_in_view, warp_cubic
+from layerflow.kernels.program import Program
+from layerflow.kernels.sweeps import each_label
+from layerflow.model.meanfield import MeanField
+from layerflow.model.motions.alignment import HALF_COST
+
+LOOKS, SHAPE, VISIBLE = range(3)
+COLOURS = 8 * 16 * 16
+SURE = 3.0  # the most that a shape's log-odds reach
+ORDERED = 12.0  # cues beyond this come from the user's hints and zones
+
+_GAIN = 2.0  # against the spatial terms
+_DATA_WEIGHT = 6.0
+_HIDDEN_COST = 0.3
+_LOOSE_COST = 0.4  # the most that a layer pays that is not rigid
+_COST_SIGMA = 1.0
+_VISIBLE_BONUS = 2.0
+_FIGURE_WEIGHT = 8.0
+_LOOKS_RATE = 0.4
+_SHAPE_PERSISTENCE = 0.95
+_SHAPE_FROM_DATA = 3.0
+_SHAPE_FROM_COLOUR = 0.1
+_SHAPE_FROM_Q = 0.25
+_LOOSE_SHAPE_FROM_Q = 2.5
+_CHROMA_KNEE = 25.0
+_SWEEPS = 2
+
+
+@inline
+def _chroma_bin(chroma: float) -> int:
+    return int(clamp(8.5 + 10.0 * chroma / (abs(chroma) + _CHROMA_KNEE), 0.0, 15.0))
+
+
+@Kernel
+def _bin(y: Index, x: Index, bins: IntPlane, picture: Planes) -> None:
+    luma = int(picture[0, y, x] / 32.0)
+    bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
+
+
+@Kernel
+def _carry(
+    y: Index, x: Index, out: Planes, cost: Plane, memory: Planes, looks: Plane, flow: Planes, view: Planes
+) -> None:
+    in_view = 1.0 if stays_in_view(flow, y, x) else 0.0
+    shape = sample_along(memory[SHAPE], flow, y, x)
+    visible = in_view * sample_along(memory[VISIBLE], flow, y, x)
+    square = (view[0, y, x] - looks[y, x]) * (view[0, y, x] - looks[y, x])
+    mismatch = square / (square + HALF_COST * view[1, y, x] * view[1, y, x])
+    # What was hidden has nothing to match.
+    hidden = ramp(shape, -1.0, 1.0) * (1.0 - ramp(visible, 0.5, 1.0))
+    cost[y, x] = mix(_HIDDEN_COST, mix(mismatch, min(mismatch, _HIDDEN_COST), hidden), in_view)
+    out[LOOKS, y, x] = mix(view[0, y, x], looks[y, x], in_view)
+    out[SHAPE, y, x] = shape * mix(0.3, 1.0, in_view)
+    out[VISIBLE, y, x] = visible
+
+
+@Kernel
+def _rank(
+    y: Index,
+    x: Index,
+    score: Plane,
+    colour: Plane,
+    best: Planes,
+    carried: Planes,
+    cost: Plane,
+    ground_cost: Plane,
+    bins: IntPlane,
+    colour_odds: Values,
+    remoteness: Plane,
+    rigid: Values,
+) -> None:
+    """`best` gets the top score, that layer's log-odds against the ground, and whether it is rigid."""
+    colour[y, x] = colour_odds[bins[y, x]]
+    data = _DATA_WEIGHT * (ground_cost[y, x] - min(cost[y, x], mix(_LOOSE_COST, 1.0, rigid[0])))
+    odds = _GAIN * (carried[SHAPE, y, x] + data + colour[y, x] - remoteness[y >> 1, x >> 1])
+    score[y, x] = odds + _VISIBLE_BONUS * carried[VISIBLE, y, x]
+    if score[y, x] > best[0, y, x]:
+        best[0, y, x] = score[y, x]
+        best[1, y, x] = odds if rigid[0] > 0.0 else -_FIGURE_WEIGHT
+
+
+@Kernel
+def _score_ground(
+    y: Index, x: Index, score: Plane, best: Planes, q: Plane, claimed: Plane, cues: Plane
+) -> None:
+    """The ground's score lies below the best layer's by the log-odds of the figure."""
+    told = _FIGURE_WEIGHT * (2.0 * q[y, x] * claimed[y >> 1, x >> 1] - 1.0)
+    odds = max(best[1, y, x], told) + _FIGURE_WEIGHT * min(cues[y, x] + ORDERED, 0.0)
+    score[y, x] = best[0, y, x] - odds
+
+
+@Kernel
+def _learn(
+    y: Index,
+    x: Index,
+    memory: Planes,
+    labels: IntPlane,
+    carried: Planes,
+    q: Planes,
+    costs: Planes,
+    ground: Planes,
+    colour: Plane,
+    view: Planes,
+    claimed: Plane,
+    rigid: Values,
+    slot: int,
+) -> None:
+    own = q[slot, y, x]
+    # Under another layer nothing is learnt, and ground that was hidden is no rival to be beaten.
+    exposed = own + q[0, y, x]
+    gain = costs[0, y, x] - costs[slot, y, x]
+    data = _SHAPE_FROM_DATA * min(gain, gain * ground[VISIBLE, y, x]) + _SHAPE_FROM_COLOUR * colour[y, x]
+    held = _SHAPE_FROM_Q * (own * (1.0 - claimed[y >> 1, x >> 1]) - q[0, y, x])
+    lesson = mix(_LOOSE_SHAPE_FROM_Q * (own - q[0, y, x]), exposed * data + held, rigid[0])
+    shape = carried[SHAPE, y, x] * mix(1.0, _SHAPE_PERSISTENCE, exposed) + lesson
+    memory[SHAPE, y, x] = clamp(shape, -SURE, SURE) if slot > 0 else SURE
+    rate = mix(_LOOKS_RATE, 1.0, max(own - carried[VISIBLE, y, x], 0.0))
+    memory[LOOKS, y, x] = mix(carried[LOOKS, y, x], view[0, y, x], rate)
+    memory[VISIBLE, y, x] = own
+    labels[y, x] = slot if own > 0.5 else labels[y, x]
+
+
+@Kernel
+def _dense_flow(
+    y: Index, x: Index, out: Planes, motion: Values, found: Planes, q: Plane, rigid: Values
+) -> None:
+    """Where a layer is visible and not rigid, it keeps the two-layer model's flow."""
+    u, v = affine_at(motion, centred(y, out.shape[1]), centred(x, out.shape[2]))
+    share = (1.0 - rigid[0]) * ramp(q[2 * y, 2 * x], 0.3, 0.9)
+    out[0, y, x] = mix(0.5 * u, found[0, y, x], share)
+    out[1, y, x] = mix(0.5 * v, found[1, y, x], share)
+
+
+@Kernel
+def _all_but(y: Index, x: Index, out: Plane, ground: Plane) -> None:
+    out[y, x] = 1.0 - ground[y, x]
+
+
+class Pixels:
+    """The arrays on the device. The host fills the inputs before `infer`'s launches run."""
+
+    def __init__(self, ops: Program, picture: Array, slots: int) -> None:
+        self._ops, self._slots = ops, slots
+        height, width = self._shape = picture.shape[1:]
+        self.memory, self.labels = ops.zeros((slots, 3, height, width)), ops.zeros(self._shape, np.int32)
+        self.bins = ops.empty(self._shape, np.int32)
+        ops.run(_bin, self._shape, self.bins, picture)
+        # The inputs.
+        self.view = ops.zeros((2, height, width))  # luma and tolerance
+        self.in_use, self.rigid = ops.zeros((slots,), np.int32), ops.zeros((slots, 1))
+        self.motions = ops.zeros((slots, 6))  # see kernels.affine
+        self.colour_odds = ops.zeros((slots, COLOURS))
+        self.remoteness = ops.zeros((slots, height // 2, width // 2))
+        self.claimed = ops.zeros((height // 2, width // 2))  # where the two-layer figure has a layer to go to
+
+    def _used(self) -> Iterator[int]:
+        return each_label(self._ops, self._slots, self.in_use)
+
+    def _carry(self) -> tuple[Array, Array]:
+        ops, cost = self._ops, self._ops.empty(self._shape)
+        carried, costs = ops.empty(self.memory.shape), ops.empty((self._slots, *self._shape))
+        for slot in self._used():
+            flow = affine_flow(ops, self.motions[slot], self._shape)
+            looks = warp_cubic(ops, self.memory[slot, LOOKS : LOOKS + 1], flow)[0]
+            ops.run(_carry, self._shape, carried[slot], cost, self.memory[slot], looks, flow, self.view)
+            copy(ops, costs[slot], blur(ops, cost, _COST_SIGMA))
+        return carried, costs
+
+    def infer(self, field: MeanField, figure: Array, cues: Array) -> Array:
+        ops, shape = self._ops, self._shape
+        carried, costs = self._carry()
+        scores, colours, best = ops.empty(costs.shape), ops.empty(costs.shape), ops.empty((2, *shape))
+        fill(ops, best, -1e3)
+        for slot in self._used():
+            if slot:
+                evidence = carried[slot], costs[slot], costs[0], self.bins, self.colour_odds[slot]
+                priors = self.remoteness[slot], self.rigid[slot]
+                ops.run(_rank, shape, scores[slot], colours[slot], best, *evidence, *priors)
+        ops.run(_score_ground, shape, scores[0], best, figure, self.claimed, cues)
+        q = field.infer_labels(scores, _SWEEPS, self.in_use)
+        clear(ops, self.labels)
+        for slot in self._used():
+            outcome = carried[slot], q, costs, carried[0], colours[slot], self.view, self.claimed
+            ops.run(_learn, shape, self.memory[slot], self.labels, *outcome, self.rigid[slot], slot)
+        return q
+
+    def flows(self, q: Array, two_flows: Array) -> Array:
+        ops, flows = self._ops, self._ops.empty((self._slots, *two_flows.shape[1:]))
+        for slot in self._used():
+            found = two_flows[0 if slot else 1]
+            ops.run(
+                _dense_flow,
+                found.shape[1:],
+                flows[slot],
+                self.motions[slot],
+                found,
+                q[slot],
+                self.rigid[slot],
+            )
+        return flows
+
+    def figure(self, q: Array) -> Array:
+        figure = self._ops.empty(self._shape)
+        self._ops.run(_all_but, self._shape, figure, q[0])
+        return figure
