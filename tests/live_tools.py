@@ -27,12 +27,12 @@ PATIENCE_S = 60.0
 _OFF = ("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback")
 
 
-def wait_for(condition: Callable[[], T], timeout_s: float = PATIENCE_S) -> T:
+def wait_for(condition: Callable[[], T], timeout_s: float = PATIENCE_S, pause_s: float = 0.01) -> T:
     deadline_s = time.monotonic() + timeout_s
     while not (value := condition()):
         if time.monotonic() > deadline_s:
             raise TimeoutError(f"still not so after {timeout_s:g} s")
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return value
 
 
@@ -165,7 +165,10 @@ class Camera:
             self._play(output)
 
     def _play(self, output: Any) -> None:
-        clip, start_s = self._clip, time.monotonic()
+        clip = self._clip
+        start_s = (
+            time.monotonic() * clip.fps // 1 / clip.fps
+        )  # Cameras of one rate send at the same instants.
         name = av.Codec(clip.codec, "w").canonical_name
         video = output.add_mux_stream(name, clip.fps, width=clip.width, height=clip.height)
         sound = output.add_stream("pcm_alaw", 8000, layout="mono") if self._sound else None

@@ -46,11 +46,15 @@ def scene_file(tmp_path_factory):
     return write_y4m(tmp_path_factory.mktemp("private-folder") / "scene.y4m", SCENE)
 
 
-@contextmanager
 def running(feeds, recipe, config):
-    site = Site(config, feeds, recipe)
+    return running_site(Site(config, feeds, recipe))
+
+
+@contextmanager
+def running_site(site, start=True):
+    config = site.config
     with listening(site) as address, ExitStack() as started:
-        for feed in feeds:
+        for feed in site.feeds.values() if start else ():
             feed.start()
             started.callback(feed.stop)
         owner, viewer = (

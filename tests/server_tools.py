@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import datetime
 import http.client
 import json
 import os
@@ -29,8 +30,12 @@ from aiortc import (
     RTCSessionDescription,
     VideoStreamTrack,
 )
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from live_tools import PATIENCE_S
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 from yarl import URL
 
 from layerflow.server import ice
@@ -69,6 +74,18 @@ def write_y4m(path: Path, pictures: Sequence[np.ndarray]) -> Path:
         stream.height, stream.width, stream.pix_fmt = *pictures[0].shape[:2], "yuv420p"
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+    return path
+
+
+def write_certificate(path: Path) -> Path:
+    """For localhost, signed by itself, and with its key."""
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
     return path
 
 
@@ -125,12 +142,15 @@ class Caller:
         with self.open(method, path, body, headers) as response:
             return Reply(response.status, response.headers, response.read())
 
-    def metric(self, name: str, **labels: str) -> float:
-        """The sum of the samples that have these labels."""
+    def samples(self, name: str) -> list[Sample]:
         families = text_string_to_metric_families(self("GET", "/metrics").text)
         samples = [sample for family in families for sample in family.samples if sample.name == name]
         assert samples, f"there is no metric {name}"
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+        return samples
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the samples that have these labels."""
+        return sum(sample.value for sample in self.samples(name) if labels.items() <= sample.labels.items())
 
     def snapshot(self, feed: str) -> np.ndarray:
         reply = self("GET", f"/feeds/{feed}/snapshot.jpg")

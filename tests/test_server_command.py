@@ -2,7 +2,6 @@
 
 # ruff: noqa: F401, F811 - fixtures are imported
 
-import datetime
 import signal
 import socket
 import ssl
@@ -11,12 +10,9 @@ import sys
 from dataclasses import replace
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from live_tools import Camera, Clip, mediamtx, start_mediamtx, wait_for
 from server_fixtures import MASK, QUICK, SCENE, is_mask, network, no_person_model, scene_file, start_site
-from server_tools import Client, Served, next_jpeg
+from server_tools import Client, Served, next_jpeg, write_certificate
 
 from layerflow.cli.main import main
 from layerflow.errors import ModelError
@@ -25,17 +21,6 @@ from layerflow.server import preview
 from layerflow.server.config import OWNER_VARIABLE, VIEWER_VARIABLE, Tokens
 
 EXIT_TIMEOUT_S = 10
-
-
-def write_certificate(path):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
-    return path
 
 
 def test_a_busy_server_over_tls_ends_on_a_signal_with_a_clean_log(tmp_path, scene_file):

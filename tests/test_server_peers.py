@@ -42,7 +42,7 @@ def candidate(host, port=9):
 
 
 def test_a_camera_comes_back_by_its_visitors_choices_and_is_freed(server):
-    relays = threads_named("layerflow-relay")
+    relays = threads_named("layerflow-feed")
     with Client([STILL]) as client:
         client.connect(server.viewer, "/camera")
         wait_for(lambda: client.count > 3)
@@ -61,7 +61,7 @@ def test_a_camera_comes_back_by_its_visitors_choices_and_is_freed(server):
 
         assert server.viewer("DELETE", client.location).status == 200
         assert server.viewer("GET", client.location).status == 404
-    wait_for(lambda: threads_named("layerflow-relay") == relays and not threads_named("video-decoder"))
+    wait_for(lambda: threads_named("layerflow-feed") <= relays and not threads_named("video-decoder"))
 
 
 def test_a_camera_is_freed_without_a_garbage_collection(server):

@@ -1,25 +1,50 @@
 """Runs a feed into its outputs until it ends, fails or is interrupted, and says how it went."""
 
+import argparse
 import logging
 import time
 from typing import Any
 
+from layerflow.cli.live_options import read_input_options, read_plan
 from layerflow.cli.progress import counted
+from layerflow.cli.recipe_options import read_recipe
 from layerflow.cli.signals import Interrupted
-from layerflow.errors import LayerflowError
+from layerflow.errors import InputError, LayerflowError
+from layerflow.media.live.inputs import choose_input
 from layerflow.media.live.journal import Journal
+from layerflow.media.live.reader import check_opens
 from layerflow.media.live.recorder import Recorder
 from layerflow.pipeline.feed import Feed
 from layerflow.pipeline.lanes import Lane
 from layerflow.pipeline.outlets import Outlets, Plan
+from layerflow.pipeline.recipe import Recipe
+from layerflow.server import preview
 
 log = logging.getLogger("layerflow")
-POLL_S = 0.1
+POLL_S = 0.5
 
 
-def run_live(feed: Feed, plan: Plan) -> int:
+def run_live(arguments: argparse.Namespace) -> int:
+    if arguments.overwrite:
+        raise InputError("--overwrite is for converting a file: a live run only adds segments and events")
+    plan, recipe = read_plan(arguments), read_recipe(arguments)
+    previews = not plan.targets
+    if not (previews or plan.outputs or plan.snapshots or recipe.effect in (Recipe.effect, "none")):
+        raise InputError("--effect needs --output or --snapshots")
+    options = read_input_options(arguments, plan, repeat=previews)
+    feed = Feed("preview", arguments.input, recipe, arguments.max_fps, options, must_open=not previews)
+    if not previews:
+        return _write_outputs(feed, plan)
+    # The feed opens its source only for a viewer, but a mistake in the name belongs on the terminal.
+    check_opens(choose_input(arguments.input, options))
+    preview(feed)
+    return 0
+
+
+def _write_outputs(feed: Feed, plan: Plan) -> int:
     """The main thread only waits, so that a signal always finds it."""
     outlets, reported = Outlets(feed, plan), list[Lane[Any]]()
+    plan.check_room()
     try:
         with outlets:
             try:
@@ -38,8 +63,9 @@ def run_live(feed: Feed, plan: Plan) -> int:
 
 def _report_failures(outlets: Outlets, reported: list[Lane[Any]]) -> None:
     """Raises the error of the last output to fail."""
-    if outlets.encoding.error:
-        raise outlets.encoding.error
+    for encoder in outlets.encoders:
+        if encoder.error:
+            raise encoder.error
     for lane in outlets.lanes:
         if lane.error and lane not in reported:
             reported.append(lane)

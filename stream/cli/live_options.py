@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from layerflow.cli import values
+from layerflow.cli.job_options import read_motion_margin_s, read_quality
 from layerflow.options import DEFAULT_MIN_FREE_BYTES, DEFAULT_SEGMENT_S
 
 if TYPE_CHECKING:
-    from layerflow.media.live.segments import Limits
+    from layerflow.media.live.inputs import InputOptions
+    from layerflow.pipeline.outlets import Plan
 
 _OPTIONS = ("max_fps", "size", "udp", "snapshots", "segment", "keep_size", "keep_age", "min_free")
 
 
-def add_live_options(parser: argparse.ArgumentParser) -> None:
+def add_source_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("live sources").add_argument
     add(
         "--max-fps",
@@ -29,11 +31,14 @@ def add_live_options(parser: argparse.ArgumentParser) -> None:
         help="asked of a webcam; other pictures are fitted into it with black bars",
     )
     add("--udp", action="store_true", default=None, help="read RTSP over UDP instead of TCP")
+
+
+def add_live_options(parser: argparse.ArgumentParser) -> None:
+    add_source_options(parser)
+    add = parser.add_argument_group("live recordings").add_argument
     add(
         "--snapshots", type=Path, metavar="FOLDER", help="save a JPEG when an object appears or motion starts"
     )
-
-    add = parser.add_argument_group("live recordings").add_argument
     add(
         "--segment",
         type=values.duration_s,
@@ -59,12 +64,26 @@ def live_options_given(arguments: argparse.Namespace) -> list[str]:
     return [f"--{name.replace('_', '-')}" for name in _OPTIONS if getattr(arguments, name) is not None]
 
 
-def read_limits(arguments: argparse.Namespace) -> "Limits":
+def read_plan(arguments: argparse.Namespace) -> "Plan":
     from layerflow.media.live.segments import Limits
+    from layerflow.pipeline.outlets import Plan
 
-    return Limits(
-        segment_s=arguments.segment or DEFAULT_SEGMENT_S,
-        total_bytes=arguments.keep_size or inf,
-        age_s=arguments.keep_age or inf,
-        min_free_bytes=arguments.min_free or DEFAULT_MIN_FREE_BYTES,
+    return Plan(
+        outputs=arguments.output,
+        events=arguments.events,
+        snapshots=arguments.snapshots,
+        motion_margin_s=read_motion_margin_s(arguments),
+        limits=Limits(
+            segment_s=arguments.segment or DEFAULT_SEGMENT_S,
+            total_bytes=arguments.keep_size or inf,
+            age_s=arguments.keep_age or inf,
+            min_free_bytes=arguments.min_free or DEFAULT_MIN_FREE_BYTES,
+        ),
+        quality=read_quality(arguments),
     )
+
+
+def read_input_options(arguments: argparse.Namespace, plan: "Plan", repeat: bool) -> "InputOptions":
+    from layerflow.media.live.inputs import InputOptions
+
+    return InputOptions(arguments.size, arguments.fps, bool(arguments.udp), repeat, sound=bool(plan.outputs))

@@ -2,20 +2,19 @@
 
 import argparse
 import re
-from collections.abc import Callable
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
+from layerflow.cli.live_options import add_source_options
 from layerflow.cli.recipe_options import add_recipe_options, read_recipe
+from layerflow.cli.serve_options import add_server_options, read_config, server_options_given
 from layerflow.errors import InputError
-from layerflow.server.config import OWNER_VARIABLE, VIEWER_VARIABLE, Config, Tokens, check_feed_name
-
-_HOST_NAME = r"[a-z0-9_]([a-z0-9_.-]{0,251}[a-z0-9])?"
+from layerflow.server.config import OWNER_VARIABLE, VIEWER_VARIABLE, check_feed_name
 
 
 def add_parser(subparsers: Any) -> None:
-    summary = "serve a page that processes visitors' cameras and shows feeds"
+    summary = "serve a page that shows feeds and processes visitors' cameras"
     parser = subparsers.add_parser(
         "serve",
         help=summary,
@@ -23,106 +22,76 @@ def add_parser(subparsers: Any) -> None:
         epilog=f"Tokens are new at each start, unless {OWNER_VARIABLE} and {VIEWER_VARIABLE} set them.",
     )
     parser.set_defaults(command=serve)
+    parser.add_argument(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="a site's feeds, with their outputs, events and MQTT, in TOML",
+    )
+    add_server_options(parser)
+    _add_feed_options(parser)
+
+
+def _add_feed_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("feeds", nargs="*", metavar="[NAME=]SOURCE", help="a webcam, a stream's address, or a file to loop")
     add("--whip", action="append", default=[], metavar="NAME", help="a feed to publish to; repeatable")
-    add("--max-fps", type=float, metavar="FPS", help="analyse at most so many frames a second of each source")
-
-    add = parser.add_argument_group("network").add_argument
-    add("--host", type=_address, default=Config.host, help="the address to listen on (default: %(default)s)")
-    add(
-        "--port", type=_whole(0, 65535), default=Config.port, help="0 takes a free one (default: %(default)s)"
-    )
-    add(
-        "--allow-host",
-        type=_matching(_HOST_NAME, "a host name, without a scheme or port"),
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a name by which browsers reach this server; repeatable",
-    )
-    add("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this certificate chain, in PEM")
-    add("--tls-key", type=Path, metavar="FILE", help="its key, unless the certificate's file holds it")
-    add(
-        "--stun",
-        type=_matching(_HOST_NAME + "(:[0-9]{1,5})?", "HOST or HOST:PORT"),
-        metavar="HOST[:PORT]",
-        help="a STUN server, for a server behind NAT (default: none)",
-    )
-    add(
-        "--max-peers",
-        type=_whole(1, 10_000),
-        default=Config.max_peers,
-        metavar="N",
-        help="viewers and cameras at once (default: %(default)s)",
-    )
-    add(
-        "--max-cameras",
-        type=_whole(0, 10_000),
-        default=Config.max_cameras,
-        metavar="N",
-        help="visitors' cameras at once; 0 takes none (default: %(default)s)",
-    )
+    add_source_options(parser)
     add_recipe_options(parser)
 
 
 def serve(arguments: argparse.Namespace) -> int:
-    config = Config(
-        host=arguments.host,
-        port=arguments.port,
-        host_names=arguments.allow_host,
-        tls_cert=arguments.tls_cert,
-        tls_key=arguments.tls_key,
-        stun=arguments.stun,
-        max_peers=arguments.max_peers,
-        max_cameras=arguments.max_cameras,
-        tokens=Tokens.from_environment(),
-    )
+    (_serve_file if arguments.config else _serve_arguments)(arguments)
+    return 0
+
+
+def _serve_arguments(arguments: argparse.Namespace) -> None:
+    config = read_config(server_options_given(arguments))
     sources = [_named(text, number) for number, text in enumerate(arguments.feeds, 1)]
     for name in [*(name for name, _ in sources), *arguments.whip]:
         check_feed_name(name)
     if arguments.effect == "alpha":
         raise InputError("a browser's video has no transparency: use --effect replace, or --effect mask")
 
+    from layerflow.media.live.inputs import InputOptions
     from layerflow.pipeline.feed import Feed
-    from layerflow.pipeline.painter import Painter
+    from layerflow.pipeline.processor import check_loads
     from layerflow.server import running
     from layerflow.server.relay import Relay
     from layerflow.server.site import Site
 
-    recipe = read_recipe(arguments)
-    Painter(recipe).close()  # A bad background is the owner's to hear of, now.
-    feeds: list[Feed | Relay] = [Feed(name, source, recipe, arguments.max_fps) for name, source in sources]
-    running.serve(Site(config, [*feeds, *(Relay(name, recipe) for name in arguments.whip)], recipe))
-    return 0
+    recipe, max_fps = read_recipe(arguments), arguments.max_fps
+    check_loads(recipe)
+    options = InputOptions(arguments.size, udp=bool(arguments.udp), sound=False)
+    feeds = [Feed(name, source, recipe, max_fps, options) for name, source in sources]
+    relays = [Relay(name, recipe, max_fps, arguments.size) for name in arguments.whip]
+    running.serve(Site(config, [*feeds, *relays], recipe, max_fps))
+
+
+def _serve_file(arguments: argparse.Namespace) -> None:
+    plain = argparse.ArgumentParser()
+    _add_feed_options(plain)
+    for name, default in vars(plain.parse_args([])).items():
+        if getattr(arguments, name) != default:
+            given = "feeds" if name == "feeds" else f"--{name.replace('_', '-')}"
+            raise InputError(
+                f"with --config, set {given} in the file: only the server's options may be added"
+            )
+
+    from layerflow.cli.site_file import read_site
+    from layerflow.server import running
+
+    path, given_here = arguments.config.absolute(), server_options_given(arguments)
+    overrides = {
+        name: value.absolute() if isinstance(value, Path) else value for name, value in given_here.items()
+    }
+    if not path.parent.is_dir():
+        raise InputError(f"can't read {arguments.config}: there is no such folder")
+    with chdir(path.parent):  # This makes every path relative to the file, whichever option names it.
+        running.serve(read_site(path, overrides))
 
 
 def _named(text: str, number: int) -> tuple[str, str]:
     """A name is never made from the source, of which viewers learn nothing."""
     match = re.fullmatch(r"([\w -]+)=(.*)", text, re.DOTALL)
     return (match[1], match[2]) if match else (f"feed{number}", text)
-
-
-def _address(text: str) -> IPv4Address | IPv6Address:
-    try:
-        return Config.host if text == "localhost" else ip_address(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not an IP address, such as 0.0.0.0 for all") from None
-
-
-def _whole(low: int, high: int) -> Callable[[str], int]:
-    def whole(text: str) -> int:
-        if not (re.fullmatch("[0-9]{1,9}", text) and low <= int(text) <= high):
-            raise argparse.ArgumentTypeError(f"must be a whole number from {low} to {high}, not {text!r}")
-        return int(text)
-
-    return whole
-
-
-def _matching(pattern: str, meaning: str) -> Callable[[str], str]:
-    def matching(text: str) -> str:
-        if not re.fullmatch(pattern, text.lower()):
-            raise argparse.ArgumentTypeError(f"{text!r} is not {meaning}")
-        return text.lower()
-
-    return matching

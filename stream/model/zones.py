@@ -11,7 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from layerflow.errors import InputError, OutputError
+from layerflow.errors import InputError
+from layerflow.text_files import read_text, replace_text
 
 FORMAT_VERSION = 1
 KINDS = ("ignore", "watch")
@@ -59,13 +60,9 @@ def watched(zones: Sequence[Zone], shape: Sequence[int]) -> np.ndarray:
 def load_zones(path: str | PathLike[str]) -> tuple[Zone, ...]:
     """Reads TOML if the name ends in .toml, else JSON."""
     path = Path(path)
+    text = read_text(path)
     try:
-        data = path.read_bytes()
-        # Windows editors add a byte order mark, and PowerShell writes UTF-16.
-        text = data.decode(json.detect_encoding(data))
-        return _zones_of(tomllib.loads(text) if _is_toml(path) else json.loads(text))
-    except OSError as error:
-        raise InputError(f"can't read {path}: {error.strerror}") from error
+        return zones_of(tomllib.loads(text) if _is_toml(path) else json.loads(text))
     except (ValueError, RecursionError) as error:
         raise InputError(f"can't use the zones in {path}: {error}") from error
 
@@ -80,12 +77,7 @@ def save_zones(path: str | PathLike[str], zones: Iterable[Zone]) -> None:
     else:
         listed = ",\n".join(f"  {_literal(table)}" for table in tables)
         lines = [f'{{"version": {FORMAT_VERSION}, "zones": [', listed, "]}"]
-    partial = path.parent / f"{path.name}.partial"
-    try:
-        partial.write_text("\n".join(lines) + "\n", "utf-8")
-        partial.replace(path)
-    except OSError as error:
-        raise OutputError(f"can't write {path}: {error.strerror}") from error
+    replace_text(path, "\n".join(lines) + "\n")
 
 
 def _is_toml(path: Path) -> bool:
@@ -97,7 +89,7 @@ def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _zones_of(document: object) -> tuple[Zone, ...]:
+def zones_of(document: object) -> tuple[Zone, ...]:
     # Another version may have other keys, so it is checked first.
     if isinstance(document, dict) and document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(f"the version is {brief(document['version'])}, and must be {FORMAT_VERSION}")

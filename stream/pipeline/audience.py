@@ -16,7 +16,8 @@ from layerflow.model.events import Event
 log = logging.getLogger("layerflow")
 OnPicture = Callable[[av.VideoFrame, float], object]
 OnSound = Callable[[Sound], object]
-OnEvent = Callable[[Event, np.ndarray], object]
+Paint = Callable[[], np.ndarray]  # The picture is made only if someone asks, and only during the callback.
+OnEvent = Callable[[Event, Paint], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,27 +39,34 @@ class Subscription:
 
 
 class Audience:
-    """`present` is set while there is a member."""
+    """`present` is set while there is a member. `on_change` is called when one has joined or left."""
 
-    def __init__(self, present: threading.Event) -> None:
-        self._present, self._lock, self._yuv = present, threading.Lock(), Yuv420()
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change, self._lock, self._yuv = on_change, threading.Lock(), Yuv420()
+        self.present = threading.Event()
         self.members: tuple[Subscription, ...] = ()
+
+    @property
+    def takes_pictures(self) -> bool:
+        return any(member.on_picture for member in self.members)
 
     def join(self, member: Subscription) -> Subscription:
         with self._lock:
             self.members = (*self.members, member)
-            self._present.set()
+            self.present.set()
+        self._on_change()
         return member
 
     def leave(self, member: Subscription) -> None:
         with self._lock:
             self.members = tuple(other for other in self.members if other is not member)
             if not self.members:
-                self._present.clear()
+                self.present.clear()
+        self._on_change()
 
-    def show(self, picture: np.ndarray, time_s: float, received_s: float) -> None:
+    def show(self, paint: Paint, time_s: float, received_s: float) -> None:
         if takers := [(member, member.on_picture) for member in self.members if member.on_picture]:
-            planes = self._yuv.planes(picture)
+            planes = self._yuv.planes(paint())
             for member, on_picture in takers:
                 self._call(member, on_picture, yuv_frame(planes, time_s), received_s)
 
@@ -67,11 +75,11 @@ class Audience:
             if member.on_sound:
                 self._call(member, member.on_sound, sound)
 
-    def announce(self, events: list[Event], picture: np.ndarray) -> None:
+    def announce(self, events: list[Event], paint: Paint) -> None:
         for event in events:
             for member in self.members:
                 if member.on_event:
-                    self._call(member, member.on_event, event, picture)
+                    self._call(member, member.on_event, event, paint)
 
     def _call(self, member: Subscription, callback: Callable[..., object], *arguments: object) -> None:
         try:

@@ -10,7 +10,7 @@ from layerflow.media.live.arrivals import Sound
 from layerflow.media.live.coded import Coded, Layout
 from layerflow.media.live.encoder import LiveEncoder
 from layerflow.media.live.output import Output
-from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.channel import Channel
 from layerflow.pipeline.lanes import Lane
 
 MOST_WAITING_SOUNDS = 4096  # over a minute's
@@ -21,7 +21,7 @@ class Broadcast(Output[tuple[av.VideoFrame, float]]):
 
     name = "the encoder"
 
-    def __init__(self, feed: Feed, quality: Quality, lanes: Sequence[Lane[Coded]]) -> None:
+    def __init__(self, feed: Channel, quality: Quality, lanes: Sequence[Lane[Coded]]) -> None:
         self._feed, self._quality, self._lanes = feed, quality, lanes
         self._sounds: deque[Sound] = deque(maxlen=MOST_WAITING_SOUNDS)
         self._encoder: LiveEncoder | None = None
@@ -43,3 +43,6 @@ class Broadcast(Output[tuple[av.VideoFrame, float]]):
         for coded in packets + self._encoder.picture(frame):
             for lane in self._lanes:
                 lane.put(coded)
+
+    def close(self) -> None:
+        self._encoder = None

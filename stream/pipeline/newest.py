@@ -10,7 +10,7 @@ class Newest(Generic[T]):
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._item: T | None = None
-        self.closed = False
+        self._closed = False
         self.dropped = 0
 
     def put(self, item: T) -> None:
@@ -19,14 +19,14 @@ class Newest(Generic[T]):
             self._item = item
             self._changed.notify()
 
-    def take(self, timeout_s: float | None = None) -> T | None:
-        """None after the time-out, and at once when it is closed and empty."""
+    def take(self) -> T | None:
+        """None when it is closed and empty."""
         with self._changed:
-            self._changed.wait_for(lambda: self._item is not None or self.closed, timeout_s)
+            self._changed.wait_for(lambda: self._item is not None or self._closed)
             item, self._item = self._item, None
             return item
 
     def close(self) -> None:
         with self._changed:
-            self.closed = True
+            self._closed = True
             self._changed.notify()

@@ -2,7 +2,10 @@
 
 import time
 from fractions import Fraction
+from functools import cache, partial
 from math import inf
+
+import numpy as np
 
 from layerflow.media.live.arrivals import Picture
 from layerflow.media.live.card import no_signal
@@ -21,35 +24,42 @@ class Presenter:
         self._audience, self._size = audience, size
         self._upright: Upright | None = None
         self._detector: EventDetector | None = None
-        self._last = no_signal(*(size or UNKNOWN_SIZE)[::-1])
+        self._width, self._height = size or UNKNOWN_SIZE
         self._time_s = -inf
-        self.origin_s = self.presented_s = time.monotonic()
+        self.origin_s = time.monotonic()
         self.processed, self.delay_s = 0, 0.0
 
     def present(self, arrival: Picture, processor: Processor) -> None:
         self._upright = self._upright or Upright(self._shape_for(arrival))
         self._detector = self._detector or EventDetector(processor.recipe.zones)
         for frame in self._upright.convert(arrival.decoded):
-            time_s = self._advance(frame.time_s)
-            self._last, result = processor.process(frame.rgb, time_s)
-            self._audience.show(self._last, time_s, arrival.received_s)
-            self.presented_s = time.monotonic()
+            result = processor.segment(frame.rgb, self._advance(frame.time_s))
+            paint = cache(partial(processor.paint, result))
+            self._height, self._width = frame.rgb.shape[:2]
+            self._audience.show(paint, result.time_s, arrival.received_s)
             self.processed += 1
-            delay_s = self.presented_s - arrival.received_s
+            delay_s = time.monotonic() - arrival.received_s
             self.delay_s += (delay_s - self.delay_s) / min(self.processed, DELAY_FRAMES)
-            self._audience.announce(self._detector.update(result), self._last)
+            self._audience.announce(self._detector.update(result), paint)
 
     def present_no_signal(self) -> None:
         self.interrupt()
         now_s = time.monotonic()
-        card = no_signal(*self._last.shape[:2])
-        self._audience.show(card, self._advance(now_s), now_s)
+        self._audience.show(self._card, self._advance(now_s), now_s)
 
     def interrupt(self) -> None:
         """Closes the events that are open, as at the end of a file."""
         if self._detector:
-            self._audience.announce(self._detector.finish(), self._last)
+            self._audience.announce(self._detector.finish(), self._card)
         self._detector = None
+
+    def begin_again(self) -> None:
+        """The next picture counts as the first, and so may set another size."""
+        self.interrupt()
+        self._upright = None
+
+    def _card(self) -> np.ndarray:
+        return no_signal(self._height, self._width)
 
     def _advance(self, monotonic_s: float) -> float:
         self._time_s = max(monotonic_s - self.origin_s, self._time_s + SMALLEST_STEP_S)

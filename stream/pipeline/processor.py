@@ -1,25 +1,28 @@
-"""Segments and paints one live frame at a time, while other threads change how."""
+"""Segments and paints one live frame at a time."""
 
 import threading
-from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
+from fractions import Fraction
 from math import inf
 
 import numpy as np
 
-from layerflow.media.live.card import GREY
+from layerflow.media.upright import Decoded, Shape, Upright
+from layerflow.media.yuv import Yuv420, yuv_frame
+from layerflow.model.devices import open_device
 from layerflow.model.hints import Hint
 from layerflow.model.result import Result
 from layerflow.model.settings import Settings
+from layerflow.model.setup import load_setup
 from layerflow.model.stream import Stream
-from layerflow.model.zones import Zone
 from layerflow.pipeline.painter import Painter
-from layerflow.pipeline.recipe import HIDING_EFFECTS, Recipe
+from layerflow.pipeline.recipe import PERSON, Recipe
 
 # After a pause, a background video goes on from where it was.
 LONGEST_STEP_S = 1.0
-_REHEARSAL_SHAPE = (192, 320, 3)
+_REHEARSAL = Shape(640, 360, Fraction(1))
+_rehearsed: list[Recipe] = []
+_rehearsing = threading.Lock()
 
 
 class Processor:
@@ -28,71 +31,79 @@ class Processor:
     def __init__(self, recipe: Recipe) -> None:
         self._stream, self._painter = _load(recipe, None)
         self.recipe = recipe
-        """The one in use, with the zones last set."""
-        self._working, self._changing = threading.Lock(), threading.Lock()
-        self._wanted = recipe
-        self._shape: tuple[int, ...] | None = None
-        self._time_s, self._played_s = inf, 0.0
+        self._painted_s, self._played_s = inf, 0.0
 
-    def process(self, rgb: np.ndarray, time_s: float) -> tuple[np.ndarray, Result]:
-        """The picture is always made with this frame's own mask."""
-        with self._working:
-            (result,) = self._stream.push(rgb, time_s)
-            self._played_s += min(max(time_s - self._time_s, 0), LONGEST_STEP_S)
-            self._shape, self._time_s = rgb.shape, time_s
-            picture = self._painter.paint(result, self._played_s)
-            return np.full_like(picture, GREY) if self._shows_too_much() else picture, result
+    def segment(self, rgb: np.ndarray, time_s: float) -> Result:
+        (result,) = self._stream.push(rgb, time_s)
+        return result
+
+    def paint(self, result: Result) -> np.ndarray:
+        self._played_s += min(max(result.time_s - self._painted_s, 0), LONGEST_STEP_S)
+        self._painted_s = result.time_s
+        return self._painter.paint(result, self._played_s)
 
     def change(self, recipe: Recipe) -> None:
-        """Returns once the recipe is in use. Frames go on meanwhile, by the old one.
-
-        If the new one hides what the old one shows, pictures are plain grey until a change succeeds.
-        """
-        self._wanted = recipe
-        with self._changing:
-            recipe = self._wanted  # Of changes that overlap, the last one asked for counts.
-            same_model = _model_of(recipe) == _model_of(self.recipe)
-            stream, painter = _load(recipe, self._stream if same_model else None)
-            with self._working, closing(self._painter):
-                if same_model and recipe.zones != self.recipe.zones:
-                    stream.set_zones(recipe.zones)
-                self._stream, self._painter, self.recipe = stream, painter, recipe
-                self._played_s = 0.0
+        """What the model has learnt stays, unless the recipe needs another model."""
+        same_model = _model_of(recipe) == _model_of(self.recipe)
+        if _unmarked(recipe) != _unmarked(self.recipe):
+            self._stream, painter = _load(recipe, self._stream if same_model else None)
+            self._painter.close()
+            self._painter, self._played_s = painter, 0.0
+        if same_model and recipe.zones != self.recipe.zones:
+            self._stream.set_zones(recipe.zones)
+        self.recipe = recipe
 
     def hint(self, hint: Hint) -> None:
-        """For the next frame. Raises InputError if it lies outside the last one."""
-        with self._working:
-            if self._shape:
-                hint.check_fits(*self._shape[:2])
-            self._stream.hints.append(hint)
-
-    def set_zones(self, zones: Sequence[Zone]) -> None:
-        with self._changing, self._working:
-            self._stream.set_zones(zones)
-            self.recipe = replace(self.recipe, zones=tuple(zones))
+        """For the next frame."""
+        self._stream.hints.append(hint)
 
     def close(self) -> None:
-        with self._working:
-            self._painter.close()
+        self._painter.close()
 
-    def _shows_too_much(self) -> bool:
-        used, wanted = self.recipe, self._wanted
-        hides_the_same = used.effect in HIDING_EFFECTS and used.invert == wanted.invert
-        return wanted.effect in HIDING_EFFECTS and not hides_the_same
+
+def check_loads(recipe: Recipe) -> None:
+    """Raises for a background, device or model that is mistaken, without waiting for kernels.
+
+    `person` and a preset's own features can't be mistaken, and may only be out of reach for now.
+    """
+    Painter(recipe).close()
+    settings = _model_of(recipe)
+    open_device(settings.device)
+    if settings.model not in (None, PERSON) or settings.features:
+        load_setup(settings, may_look_ahead=False)
+
+
+def _unmarked(recipe: Recipe) -> Recipe:
+    return replace(recipe, zones=(), hints=())
 
 
 def _model_of(recipe: Recipe) -> Settings:
-    return replace(recipe.settings(), zones=(), hints=())
+    return _unmarked(recipe).settings()
 
 
 def _load(recipe: Recipe, stream: Stream | None) -> tuple[Stream, Painter]:
     painter = Painter(recipe)
     try:
-        # A frame through a throwaway model loads every kernel, and teaches the real one nothing.
-        rehearsal = Stream(replace(recipe.settings(), hints=()), may_look_ahead=False)
-        (result,) = rehearsal.push(np.zeros(_REHEARSAL_SHAPE, np.uint8), 0.0)
-        painter.paint(result, 0.0)
-        return stream or Stream(recipe.settings(), may_look_ahead=False), painter
+        stream = stream or Stream(recipe.settings(), may_look_ahead=False)
+        _rehearse(_unmarked(recipe), painter)
+        return stream, painter
     except BaseException:
         painter.close()
         raise
+
+
+def _rehearse(recipe: Recipe, painter: Painter) -> None:
+    """A frame through a throwaway model loads every kernel, for all feeds with this recipe."""
+    with _rehearsing:
+        if recipe not in _rehearsed:
+            stream = Stream(recipe.settings(), may_look_ahead=False)
+            (result,) = stream.push(_black_frame(), 0.0)
+            Yuv420().planes(painter.paint(result, 0.0))
+            _rehearsed.append(recipe)
+
+
+def _black_frame() -> np.ndarray:
+    """Converted as a camera's is, which has kernels too."""
+    coded = yuv_frame(Yuv420().planes(np.zeros((_REHEARSAL.height, _REHEARSAL.width, 3), np.uint8)), 0.0)
+    (frame,) = Upright(_REHEARSAL).convert(Decoded(coded, Fraction(1), 0.0, 0.0))
+    return frame.rgb

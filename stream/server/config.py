@@ -15,6 +15,7 @@ OWNER_VARIABLE, VIEWER_VARIABLE = "LAYERFLOW_OWNER_TOKEN", "LAYERFLOW_VIEWER_TOK
 MAX_REQUEST_BYTES = 64 << 10
 MAX_SIZE = (1920, 1080)  # of pictures in and out, either way up
 MAX_ZONES, MAX_CORNERS = 32, 64
+HOST_NAME = r"[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_-]{1,63}){0,15}"
 
 
 def _new_token() -> str:
@@ -49,13 +50,40 @@ class Config:
     stun: str | None = None  # host:port
     max_peers: int = 16
     max_cameras: int = 2
+    keep_zones: Path | None = None  # a folder
     tokens: Tokens = field(default_factory=Tokens)
+    prints_secrets: bool = True  # tokens from the environment
 
     def __post_init__(self) -> None:
         if self.tls_key and not self.tls_cert:
             raise InputError("--tls-key needs --tls-cert")
         if self.stun and self.host.is_loopback:
             raise InputError("--stun needs a --host that other machines can reach, such as 0.0.0.0")
+
+
+@dataclass(frozen=True, repr=False)
+class MqttConfig:
+    host: str = ""
+    port: int = 1883
+    username: str | None = None
+    password: str | None = None
+    tls: bool = False
+    tls_ca: Path | None = None  # None trusts what the system trusts
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    topic: str = "layerflow"
+    home_assistant: bool = True
+    discovery_prefix: str = "homeassistant"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(f"{HOST_NAME}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*", self.host.lower()):
+            raise InputError("host must be the broker's name or IP address, with no scheme, login or port")
+        if self.password is not None and self.username is None:
+            raise InputError("password needs username")
+        if self.tls_key and not self.tls_cert:
+            raise InputError("tls-key needs tls-cert")
+        if (self.tls_ca or self.tls_cert) and not self.tls:
+            raise InputError("tls-ca and tls-cert need tls = true")
 
 
 def check_feed_name(name: str) -> None:

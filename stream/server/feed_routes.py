@@ -7,14 +7,13 @@ from dataclasses import asdict
 
 from aiohttp import web
 
-from layerflow.errors import InputError
+from layerflow.errors import InputError, OutputError
 from layerflow.model.zones import Zone
-from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.channel import Channel
 from layerflow.server.access import require_owner
 from layerflow.server.bodies import read_json
 from layerflow.server.config import MAX_CORNERS, MAX_ZONES
 from layerflow.server.pictures import Viewer
-from layerflow.server.relay import Relay
 from layerflow.server.site import SITE, status_of
 
 PATIENCE_S = 10.0  # with a feed that gives no picture, and with a viewer that takes none
@@ -22,7 +21,7 @@ _BOUNDARY = b"--picture\r\n"
 routes = web.RouteTableDef()
 
 
-def _feed(request: web.Request) -> Feed | Relay:
+def _feed(request: web.Request) -> Channel:
     return request.app[SITE].feed(request.match_info["name"])
 
 
@@ -83,9 +82,12 @@ async def set_zones(request: web.Request) -> web.Response:
     wanted = [Zone.from_table(table) for table in tables]
     if any(len(zone.points) > MAX_CORNERS for zone in wanted):
         raise InputError(f"a zone may have at most {MAX_CORNERS} corners")
-    feed.set_zones(wanted)
+    try:
+        await asyncio.to_thread(request.app[SITE].set_zones, feed, wanted)
+    except OutputError as error:
+        raise web.HTTPInsufficientStorage(text=f"{error}; --keep-zones names the folder") from None
     return _listed(feed)
 
 
-def _listed(feed: Feed | Relay) -> web.Response:
+def _listed(feed: Channel) -> web.Response:
     return web.json_response([asdict(zone) for zone in feed.zones])

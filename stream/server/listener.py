@@ -12,11 +12,12 @@ from contextlib import contextmanager
 from aiohttp import web
 from yarl import URL
 
-from layerflow.errors import InputError, OutputError
+from layerflow.errors import OutputError
 from layerflow.server import access, encoder
 from layerflow.server.app import make_app
 from layerflow.server.config import Config
 from layerflow.server.site import Site
+from layerflow.server.tls import load_certificate
 
 CLOSE_WAIT_S = 0.7
 IDLE_CONNECTION_S = 75.0
@@ -74,13 +75,7 @@ def _tls_context(config: Config) -> ssl.SSLContext | None:
     if config.tls_cert is None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    named = " and ".join(str(path) for path in (config.tls_cert, config.tls_key) if path)
-    try:
-        context.load_cert_chain(config.tls_cert, config.tls_key, password="")  # or OpenSSL would prompt
-    except ssl.SSLError as error:
-        raise InputError(f"{named} must hold a certificate and its key, in PEM with no passphrase") from error
-    except OSError as error:
-        raise InputError(f"can't read {named}: {error.strerror}") from error
+    load_certificate(context, config.tls_cert, config.tls_key)
     return context
 
 

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from layerflow.pipeline.feed import State
+from layerflow.pipeline.channel import State
 from layerflow.server.peers import KINDS
 from layerflow.server.site import Site
 
@@ -43,6 +43,17 @@ class _SiteCollector(Collector):
             for state in get_args(State):
                 states.add_metric([name, state], counters.state == state)
         yield states
+
+        failing = GaugeMetricFamily(
+            "layerflow_feed_outputs_failing", "Outputs that are being tried again", labels=["feed"]
+        )
+        for name, outlets in self._site.outlets.items():
+            failing.add_metric([name], outlets.failing)
+        yield failing
+        if broker := self._site.broker:
+            yield GaugeMetricFamily(
+                "layerflow_mqtt_connected", "1 while the broker is connected", broker.is_connected
+            )
 
         peers = GaugeMetricFamily(
             "layerflow_peers", "Peers that are connected or connecting", labels=["kind"]

@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import web
 
 from layerflow.errors import InputError
-from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.channel import Channel
 from layerflow.server import ice
 from layerflow.server.access import require_owner
 from layerflow.server.bodies import read_object, read_text
@@ -36,9 +36,7 @@ async def camera(request: web.Request) -> web.Response:
     site = request.app[SITE]
     if not site.config.max_cameras:
         raise web.HTTPForbidden(text="this server takes no visitor's camera")
-    return await _answer(
-        request, "camera", Relay("a visitor's camera", site.camera_recipe(dict(request.query)))
-    )
+    return await _answer(request, "camera", site.new_camera(dict(request.query)))
 
 
 @routes.options("/feeds/{name}/{protocol:whip|whep}")
@@ -50,7 +48,7 @@ async def options(request: web.Request) -> web.Response:
     return web.Response(status=204, headers=[("Accept-Post", "application/sdp"), *links])
 
 
-async def _answer(request: web.Request, kind: str, feed: Feed | Relay) -> web.Response:
+async def _answer(request: web.Request, kind: str, feed: Channel) -> web.Response:
     offer, site = await read_text(request, "application/sdp"), request.app[SITE]
     peer = Peer(kind, feed, site.config)
     try:

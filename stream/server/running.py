@@ -1,39 +1,58 @@
 """Serves a site until it is interrupted, or has nothing left to show."""
 
 import logging
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from yarl import URL
 
-from layerflow.pipeline.feed import TICK_S, Feed
-from layerflow.server.config import Config
+from layerflow.pipeline.channel import Channel
+from layerflow.server.config import OWNER_VARIABLE, VIEWER_VARIABLE, Config
 from layerflow.server.listener import listening
 from layerflow.server.relay import Relay
 from layerflow.server.site import Site
 
 log = logging.getLogger("layerflow")
+POLL_S = 0.5
 
 
 def serve(site: Site) -> None:
     feeds = list(site.feeds.values())
-    with ThreadPoolExecutor(len(feeds) + 1) as stopping, listening(site) as address:
+    with (
+        site.broker or nullcontext(),
+        ThreadPoolExecutor(len(feeds) + 1) as stopping,
+        listening(site) as address,
+    ):
         try:
+            for outlets in site.outlets.values():
+                outlets.open()
             for feed in feeds:
                 feed.start()
             _announce(site, address)
             _watch_over(site)
         finally:
             for feed in feeds:  # All at once, and while the peers close, since each may wait a moment.
-                stopping.submit(feed.stop)
+                stopping.submit(_shut_down, site, feed)
+
+
+def _shut_down(site: Site, feed: Channel) -> None:
+    feed.stop()
+    if outlets := site.outlets.get(feed.name):
+        outlets.close(hurried=True)
 
 
 def _announce(site: Site, address: URL) -> None:
     """Tokens go to standard output, and never to the log."""
     config = site.config
+
+    def shown(variable: str, token: str) -> str:
+        return token if config.prints_secrets or os.environ.get(variable) != token else f"${variable}"
+
     lines = [
-        f"owner:   {address.with_query(token=config.tokens.owner)}",
-        f"viewers: {address.with_query(token=config.tokens.viewer)}",
+        f"owner:   {address}?token={shown(OWNER_VARIABLE, config.tokens.owner)}",
+        f"viewers: {address}?token={shown(VIEWER_VARIABLE, config.tokens.viewer)}",
         *(
             f"WHIP:    {address}feeds/{name}/whip"
             for name, feed in site.feeds.items()
@@ -57,10 +76,9 @@ def _watch_over(site: Site) -> None:
     """A feed that fails leaves the rest alone. If it was the last thing to serve, its error is raised."""
     running = list(site.feeds.values())
     while running or site.config.max_cameras:
-        time.sleep(TICK_S)
-        for feed in list(running):
-            if isinstance(feed, Feed) and (counters := feed.counters()).state in ("failed", "stopped"):
-                running.remove(feed)
-                if feed.error and not (running or site.config.max_cameras):
-                    raise feed.error
-                log.warning("%s: %s", feed.name, counters.problem or "the source has ended")
+        time.sleep(POLL_S)
+        for feed in [feed for feed in running if feed.has_ended]:
+            running.remove(feed)
+            if feed.error and not (running or site.config.max_cameras):
+                raise feed.error
+            log.warning("%s: %s", feed.name, feed.counters().problem or "the source has ended")

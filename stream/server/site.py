@@ -1,17 +1,21 @@
 """All that one server offers, and what it tells clients about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 
 from layerflow.errors import InputError, ModelError
+from layerflow.model.zones import Zone
 from layerflow.options import EFFECTS, PRESETS
-from layerflow.pipeline.feed import Feed
+from layerflow.pipeline.channel import Channel
+from layerflow.pipeline.outlets import Outlets
 from layerflow.pipeline.recipe import HIDING_EFFECTS, Recipe
 from layerflow.server import ice
 from layerflow.server.config import Config
+from layerflow.server.kept_zones import KeptZones
+from layerflow.server.mqtt import Broker
 from layerflow.server.peers import Peers
 from layerflow.server.relay import Relay
 
@@ -21,10 +25,20 @@ CAMERA_EFFECTS = tuple(effect for effect in EFFECTS if effect not in ("alpha", "
 class Site:
     """Visitors' cameras start from `recipe`. They are never among the feeds, so no one can watch them."""
 
-    def __init__(self, config: Config, feeds: Sequence[Feed | Relay], recipe: Recipe | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        feeds: Sequence[Channel],
+        recipe: Recipe | None = None,
+        camera_max_fps: float | None = None,
+        outlets: Mapping[str, Outlets] | None = None,
+        broker: Broker | None = None,
+    ) -> None:
         self.config, self.peers = config, Peers(config)
-        self.feeds = {feed.name: feed for feed in feeds}
-        self._recipe = recipe or Recipe()
+        self.feeds, self.outlets, self.broker = {feed.name: feed for feed in feeds}, outlets or {}, broker
+        self._recipe, self._camera_max_fps = recipe or Recipe(), camera_max_fps
+        folder = config.keep_zones
+        self._kept_zones = {feed.name: KeptZones(folder, feed) for feed in feeds} if folder else {}
         if len(self.feeds) < len(feeds):
             raise InputError("two feeds have the same name")
         if not (feeds or config.max_cameras):
@@ -44,10 +58,17 @@ class Site:
             "ice_servers": ice.ice_servers(self.config),
         }
 
-    def feed(self, name: str) -> Feed | Relay:
+    def feed(self, name: str) -> Channel:
         if name not in self.feeds:
             raise web.HTTPNotFound(text="there is no such feed")
         return self.feeds[name]
+
+    def set_zones(self, feed: Channel, zones: Sequence[Zone]) -> None:
+        """May wait for the disk."""
+        self._kept_zones.get(feed.name, feed).set_zones(zones)
+
+    def new_camera(self, choice: dict[str, Any]) -> Relay:
+        return Relay("a visitor's camera", self.camera_recipe(choice), self._camera_max_fps)
 
     def camera_recipe(self, choice: dict[str, Any]) -> Recipe:
         """A visitor picks from lists, and so can name no file or address."""
@@ -63,7 +84,7 @@ class Site:
         )
 
 
-def status_of(feed: Feed | Relay) -> dict[str, Any]:
+def status_of(feed: Channel) -> dict[str, Any]:
     """The error's own text stays in the log, since it may name the server's files and sources."""
     counters, error = feed.counters(), None
     if counters.state == "failed" and isinstance(feed.error, ModelError):

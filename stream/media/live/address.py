@@ -42,15 +42,15 @@ def is_address(text: str) -> bool:
 def parse_address(text: str, schemes: tuple[str, ...]) -> Address:
     """`${NAME}` stands for an environment variable: the whole address, the password, or a part after it."""
     if _VARIABLE.fullmatch(text):
-        text = _expand(text)
+        text = expand_variables(text)
     start = _SCHEME.match(text)
     if not start or start[1].lower() not in schemes:
         raise InputError(f"an address here must start with one of {', '.join(s + '://' for s in schemes)}")
     scheme, rest, logins = start[1].lower(), text[start.end() :], [""]
     if login := _LOGIN.match(rest):
-        user, rest = _escaped(_expand(login["user"])), rest[login.end() :]
+        user, rest = _escaped(expand_variables(login["user"])), rest[login.end() :]
         logins = [f"{user}:{password}@" for password in _readings(login["password"] or "")]
-    rest = _expand(rest)
+    rest = expand_variables(rest)
     host = _HOST.match(rest)
     if not host:
         raise InputError(f"the {scheme} address is not of the form {scheme}://USER:PASSWORD@HOST:PORT/PATH")
@@ -59,7 +59,7 @@ def parse_address(text: str, schemes: tuple[str, ...]) -> Address:
 
 def _readings(password: str) -> list[str]:
     if _VARIABLE.fullmatch(password):
-        return [quote(os.fsencode(_expand(password)), safe="")]
+        return [quote(os.fsencode(expand_variables(password)), safe="")]
     return list(dict.fromkeys([_escaped(password), quote(os.fsencode(password), safe="")]))
 
 
@@ -67,7 +67,7 @@ def _escaped(text: str) -> str:
     return quote_from_bytes(unquote_to_bytes(os.fsencode(text)), safe="")
 
 
-def _expand(text: str) -> str:
+def expand_variables(text: str) -> str:
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise InputError(f"the environment variable {match[1]} is not set")

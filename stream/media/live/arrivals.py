@@ -44,12 +44,12 @@ class Damaged:
 Arrivals = Generator[Picture | Sound | Damaged | None, None, None]
 
 
-def decode(container: InputContainer, silence_s: float = inf) -> Arrivals:
+def decode(container: InputContainer, silence_s: float = inf, with_sound: bool = True) -> Arrivals:
     """Raises InputError after `silence_s` without video, even if sound still comes."""
     video = next(iter(container.streams.video), None)
     if video is None or video.codec_context is None or video.codec_context.name in TEXT_CODECS:
         raise InputError("it has no video that can be decoded")
-    sound = next((stream for stream in container.streams.audio if stream.codec_context), None)
+    sound = next((stream for stream in container.streams.audio if with_sound and stream.codec_context), None)
     codec, clock, intact, video_s = video.codec_context, Clock(), False, time.monotonic()
     whole_s = video_s
     check_picture_size(codec.width, codec.height)

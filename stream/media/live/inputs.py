@@ -37,6 +37,7 @@ class InputOptions:
     fps: float | None = None  # asked of a webcam, or the rate of a picture sequence
     udp: bool = False  # for RTSP
     repeat: bool = True  # for a file
+    sound: bool = True  # whether it is decoded
 
 
 class Input(ABC):
@@ -55,15 +56,15 @@ class Input(ABC):
 
 
 class Network(Input):
-    def __init__(self, address: Address, udp: bool) -> None:
-        self.name, self._address = address.name, address
+    def __init__(self, address: Address, options: InputOptions) -> None:
+        self.name, self._address, self._sound = address.name, address, options.sound
         self._options = QUICK_START | {"protocol_whitelist": ",".join([*SCHEMES, "tcp", "tls", "udp", "rtp"])}
         if self._address.scheme.startswith("rtsp"):
-            self._options["rtsp_transport"] = "udp" if udp else "tcp"
+            self._options["rtsp_transport"] = "udp" if options.udp else "tcp"
 
     def read(self) -> Arrivals:
         with self._address.open_with(self._open) as container:
-            yield from decode(container, 2 * READ_TIMEOUT_S)
+            yield from decode(container, 2 * READ_TIMEOUT_S, self._sound)
 
     def _open(self, url: str) -> InputContainer:
         timeout = OPEN_TIMEOUT_S, READ_TIMEOUT_S
@@ -73,10 +74,10 @@ class Network(Input):
 class Srt(Input):
     """Through SRT's own program, since PyAV's FFmpeg is built without that protocol."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, options: InputOptions) -> None:
         if not shutil.which(SRT_PROGRAM):
             raise InputError(f"srt:// needs {SRT_PROGRAM}: apt install srt-tools, or brew install srt")
-        self.name, self._url = address.name, address.urls[0]
+        self.name, self._url, self._sound = address.name, address.urls[0], options.sound
         self._child: subprocess.Popen[bytes] | None = None
 
     def read(self) -> Arrivals:
@@ -90,7 +91,7 @@ class Srt(Input):
                 with av.open(
                     child.stdout, "r", "mpegts", container_options=QUICK_START, **LENIENT_TAGS
                 ) as ts:
-                    yield from decode(ts)
+                    yield from decode(ts, with_sound=self._sound)
             finally:
                 child.kill()
 
@@ -112,13 +113,14 @@ class Webcam(Input):
 class Pipe(Input):
     reopens = False
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, options: InputOptions) -> None:
+        self._sound = options.sound
         self.name, self._url = ("standard input", "pipe:0") if text == "-" else (text, file_url(Path(text)))
 
     def read(self) -> Arrivals:
         options = QUICK_START | {"protocol_whitelist": self._url.partition(":")[0]}
         with av.open(self._url, container_options=options, **LENIENT_TAGS) as container:
-            yield from decode(container)
+            yield from decode(container, with_sound=self._sound)
 
 
 class Replay(Input):
@@ -165,8 +167,8 @@ def choose_input(text: str, options: InputOptions) -> Input:
     if not is_live(text):
         return Replay(text, options)
     if is_pipe(text):
-        return Pipe(text)
+        return Pipe(text, options)
     if is_camera(text):
         return Webcam(text, options)
     address = parse_address(text, SCHEMES)
-    return Srt(address) if address.scheme == "srt" else Network(address, options.udp)
+    return Srt(address, options) if address.scheme == "srt" else Network(address, options)

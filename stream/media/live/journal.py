@@ -5,7 +5,7 @@ import logging
 import os
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ _LINE_START = b'{"version": '
 class Snapshots:
     def __init__(self, folder: Path, min_free_bytes: float) -> None:
         with output_errors(folder):
-            check_room(folder, min_free_bytes)
+            check_room(folder, 0)
         self._folder, self._min_free_bytes = folder, min_free_bytes
         self._frame, self._path = -1, ""
         self._failing = False
@@ -52,7 +52,7 @@ class Snapshots:
         return self._path
 
 
-class Journal(Output[tuple[Event, np.ndarray]]):
+class Journal(Output[tuple[Event, np.ndarray | None]]):
     """Events' times count from `origin_s` on the monotonic clock."""
 
     def __init__(self, text: str, origin_s: float, snapshots: Snapshots | None = None) -> None:
@@ -63,14 +63,16 @@ class Journal(Output[tuple[Event, np.ndarray]]):
         if not is_pipe(text):
             _check_appendable(Path(text))
 
-    def write(self, item: tuple[Event, np.ndarray]) -> None:
+    def wants_picture(self, event: Event) -> bool:
+        return self._snapshots is not None and event.kind in PICTURED
+
+    def write(self, item: tuple[Event, np.ndarray | None]) -> None:
         event, picture = item
-        utc_s = utc_of(self._origin_s + event.time_s)
-        record = json.loads(event.to_json())
-        record |= {"utc": _iso(utc_s), "since_utc": _iso(utc_s - event.time_s + event.since_s)}
-        wanted = self._snapshots if event.kind in PICTURED else None
-        if snapshot := wanted and wanted.save(event.frame, picture, utc_s):
-            record["snapshot"] = snapshot
+        record = live_record(event, self._origin_s)
+        if self._snapshots and picture is not None and self.wants_picture(event):
+            utc_s = utc_of(self._origin_s + event.time_s)
+            if snapshot := self._snapshots.save(event.frame, picture, utc_s):
+                record["snapshot"] = snapshot
         file = self._file = self._file or self._open()
         _write_all(file, json.dumps(record).encode() + b"\n")
         if file.seekable():
@@ -78,8 +80,9 @@ class Journal(Output[tuple[Event, np.ndarray]]):
         self.events += 1
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        file, self._file = self._file, None
+        if file:
+            file.close()
 
     def _open(self) -> IO[bytes]:
         if is_pipe(self._text):
@@ -92,6 +95,13 @@ class Journal(Output[tuple[Event, np.ndarray]]):
             if file.read(1) != b"\n":  # A power cut tore the last line.
                 file.write(b"\n")
         return file
+
+
+def live_record(event: Event, origin_s: float) -> dict[str, Any]:
+    """The event as it is stored, with its times also in UTC."""
+    origin_utc_s = utc_of(origin_s)
+    times = {"utc": _iso(origin_utc_s + event.time_s), "since_utc": _iso(origin_utc_s + event.since_s)}
+    return json.loads(event.to_json()) | times
 
 
 def _check_appendable(path: Path) -> None:

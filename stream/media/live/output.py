@@ -16,7 +16,7 @@ class Output(ABC, Generic[T]):
     def write(self, item: T) -> None: ...
 
     def close(self) -> None:
-        """Also after `write` has failed."""
+        """Also after `write` has failed. A later `write` opens it again."""
 
     def abandon(self) -> None:
         """Called last, from another thread. Ends what must not outlive a writer that is stuck."""

@@ -34,4 +34,5 @@ class PipeOutput(Output[Coded]):
         self._muxer.write(coded)
 
     def close(self) -> None:
+        self._pipe = self._muxer = None
         self._opened.close()

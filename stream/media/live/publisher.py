@@ -28,8 +28,8 @@ class Publisher(Output[Coded]):
         self._refusal: str | None = None
 
     def write(self, coded: Coded) -> None:
-        if self._refusal:
-            raise OutputError(f"can't publish to {self.name}: {self._refusal}")
+        if refusal := self._refusal:
+            raise OutputError(f"can't publish to {self.name}: {refusal}")
         if self._abandoned:
             return
         try:
@@ -49,7 +49,7 @@ class Publisher(Output[Coded]):
             with suppress(OSError):
                 child.stdin.close()
             child.wait()
-            self._child = None
+            self._child = self._refusal = None
 
     def abandon(self) -> None:
         self._abandoned = True

@@ -16,22 +16,28 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 0.25, 1.0
 
 
 class Reader:
-    """The callbacks run on its thread. `on_end` gets the error, if one ended the reading.
+    """Reads while `wanted` is set. The callbacks run on its thread.
 
-    With `must_open`, a source that has never given a picture is not tried again.
+    `on_end` gets the error, if one ended the reading. With `must_open`, a source that has never given a
+    picture is not tried again. The log calls it `label`.
     """
 
     def __init__(
         self,
         source: Input,
+        wanted: threading.Event,
+        *,
         on_picture: Callable[[Picture], None],
-        on_sound: Callable[[Sound], None],
         on_end: Callable[[Exception | None], None],
+        on_sound: Callable[[Sound], None] = lambda _: None,
+        on_problem: Callable[[], None] = lambda: None,
         must_open: bool,
+        label: str,
     ) -> None:
-        self._source, self._must_open = source, must_open
-        self._on_picture, self._on_sound, self._on_end = on_picture, on_sound, on_end
-        self.wanted, self._stopped = threading.Event(), threading.Event()
+        self._source, self._must_open, self._label = source, must_open, label
+        self._on_picture, self._on_sound = on_picture, on_sound
+        self._on_problem, self._on_end = on_problem, on_end
+        self._wanted, self._stopped = wanted, threading.Event()
         self.pictures = self.damaged = self.reconnects = 0
         self.problem: str | None = None
         """Why the source is down."""
@@ -40,7 +46,7 @@ class Reader:
 
     def stop(self) -> None:
         self._stopped.set()
-        self.wanted.set()
+        self._wanted.set()
         self._source.abandon()
 
     def _run(self) -> None:
@@ -53,7 +59,7 @@ class Reader:
 
     def _keep_reading(self) -> None:
         source, retry_s = self._source, FIRST_RETRY_S
-        while self.wanted.wait() and not self._stopped.is_set():
+        while self._wanted.wait() and not self._stopped.is_set():
             before = self.pictures
             problem = self._read_once()
             if self._stopped.is_set():
@@ -64,9 +70,10 @@ class Reader:
                 return
             if not source.reopens or (self._must_open and not self.pictures):
                 raise InputError(f"can't read {source.name}: {problem}")
-            if self.problem is None:
-                log.warning("%s: %s; trying again", source.name, problem)
-            self.problem = problem
+            known, self.problem = self.problem, problem
+            if known is None:
+                log.warning("%s: %s; trying again", self._label, problem)
+                self._on_problem()
             retry_s = FIRST_RETRY_S if self.pictures > before else min(2 * retry_s, LONGEST_RETRY_S)
             self._stopped.wait(retry_s)
 
@@ -76,7 +83,7 @@ class Reader:
         try:
             with closing(source.read()) as arrivals:
                 for arrival in arrivals:
-                    if self._stopped.is_set() or (source.reopens and not self.wanted.is_set()):
+                    if self._stopped.is_set() or (source.reopens and not self._wanted.is_set()):
                         return None
                     self._hand_on(arrival)
         except InputError as error:
@@ -94,7 +101,7 @@ class Reader:
     def _hand_on(self, arrival: Picture | Sound | Damaged | None) -> None:
         if isinstance(arrival, Picture):
             if self.problem is not None:
-                log.info("%s is back", self._source.name)
+                log.info("%s is back", self._label)
                 self.problem = None
                 self.reconnects += 1
             self.pictures += 1
@@ -109,9 +116,17 @@ def check_opens(source: Input) -> None:
     """Raises unless it gives a picture, and releases it again. A pipe can't be tried without using it up."""
     if not source.reopens:
         return
+    wanted = threading.Event()
     endings: list[Exception | None] = []
-    reader: Reader = Reader(source, lambda _: reader.stop(), lambda _: None, endings.append, must_open=True)
-    reader.wanted.set()
+    reader: Reader = Reader(
+        source,
+        wanted,
+        on_picture=lambda _: reader.stop(),
+        on_end=endings.append,
+        must_open=True,
+        label=source.name,
+    )
+    wanted.set()
     reader.thread.start()
     try:
         while reader.thread.is_alive():

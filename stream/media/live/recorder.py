@@ -34,20 +34,20 @@ class Recorder(Output[Coded]):
             )
         self.name, self._path, self._limits = str(path), path, limits
         self._origin_s, self._gate = origin_s, gate
-        check_room(path.parent, limits.min_free_bytes)
+        check_room(path.parent, 0)
         self._shelf = Shelf(path, limits)
         self._opened = ExitStack()
         self._segment: tuple[IO[bytes], Muxer] | None = None
         self.segments = 0
 
     def write(self, coded: Coded) -> None:
+        if coded.is_key:  # First, since it may make the room that is needed.
+            self._shelf.prune(self._segment[0].tell() if self._segment else 0)
         for admitted in self._gate.admit(coded) if self._gate else [coded]:
             if admitted is None:
                 self.close()
             else:
                 self._record(admitted)
-        if coded.is_key:
-            self._shelf.prune(self._segment[0].tell() if self._segment else 0)
 
     def close(self) -> None:
         self._segment = None

@@ -54,5 +54,6 @@ class VirtualCamera(Output[av.VideoFrame]):
             raise OutputError(f"the virtual camera is missing or in use ({reason}): {ADVICE}") from error
 
     def close(self) -> None:
-        if self._camera:
-            self._camera.close()
+        camera, self._camera = self._camera, None
+        if camera:
+            camera.close()

@@ -1,0 +1,219 @@
+"""Against a real Mosquitto."""
+
+# ruff: noqa: F401, F811 - fixtures are imported
+
+import getpass
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from types import SimpleNamespace
+
+import pytest
+from live_tools import Camera, Clip, free_port, mediamtx, need_program, start_mediamtx, wait_for
+from media_files import moving_square
+from paho.mqtt.client import Client, MQTTv5
+from paho.mqtt.enums import CallbackAPIVersion
+from server_fixtures import network
+from server_tools import Served, write_certificate
+
+from layerflow.model.events import Event
+from layerflow.server import mqtt
+from layerflow.server.config import OWNER_VARIABLE, MqttConfig
+from layerflow.server.mqtt import Broker
+from layerflow.server.topics import FeedTopics
+
+PASSWORD = "s3cr@t \\word"
+
+
+class Mosquitto:
+    """Wants a login, keeps retained messages over a restart, and has a second port with TLS."""
+
+    def __init__(self, folder):
+        self.port, self.tls_port, self._folder = free_port(), free_port(), folder
+        self.certificate = write_certificate(folder / "broker.pem")
+        subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "users", "ann", PASSWORD], check=True)
+        lines = [f"user {getpass.getuser()}", "log_dest none", "password_file users", "persistence true"]
+        lines += [f"listener {self.port} 127.0.0.1", f"listener {self.tls_port} 127.0.0.1"]
+        (folder / "broker.conf").write_text(
+            "\n".join([*lines, "certfile broker.pem", "keyfile broker.pem\n"])
+        )
+        self._process, self._clients = None, []
+
+    def start(self):
+        self._process = subprocess.Popen(["mosquitto", "-c", "broker.conf"], cwd=self._folder)
+        wait_for(self._listens)
+
+    def stop(self):
+        while self._clients:
+            self._clients.pop().disconnect()
+        if self._process:
+            self._process.terminate()
+            self._process.wait()
+
+    def listen(self):
+        """Returns once the retained messages have come."""
+        heard = SimpleNamespace(messages=[], last={})
+
+        def keep(_client, _data, message):
+            heard.messages.append(message)
+            heard.last[message.topic] = message.payload.decode()
+
+        client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+        client.username_pw_set("ann", PASSWORD)
+        client.on_message = keep
+        client.on_connect = lambda *_: (client.subscribe("#"), client.publish("ready"))
+        client.connect("127.0.0.1", self.port)
+        client.loop_start()
+        self._clients.append(client)
+        wait_for(lambda: "ready" in heard.last)
+        return heard
+
+    def config(self, **changes):
+        return MqttConfig(
+            **{"host": "127.0.0.1", "port": self.port, "username": "ann", "password": PASSWORD} | changes
+        )
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.tls_port)) == 0
+
+
+@pytest.fixture
+def mosquitto(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    need_program("mosquitto", "apt install mosquitto")
+    monkeypatch.setattr(mqtt, "FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(mqtt, "LONGEST_RETRY_S", 0.02)
+    broker = Mosquitto(tmp_path)
+    yield broker
+    broker.stop()
+
+
+def reporting(broker, name):
+    """Returns a function that makes an event happen in a live feed."""
+    takers = []
+    feed = SimpleNamespace(name=name, origin_s=time.monotonic(), on_state=[])
+    feed.subscribe = lambda _, on_event: takers.append(on_event)
+    FeedTopics(broker, feed)
+    feed.on_state[0]("live")
+    return lambda kind: takers[0](Event(kind, 1.0, 5, 0.5), None)
+
+
+def test_a_broker_that_is_down_at_the_start_or_later_gets_the_present_state(mosquitto, caplog):
+    with Broker(mosquitto.config()) as broker:
+        happen = reporting(broker, "yard")
+        happen("motion_starts")
+        wait_for(lambda: "Connection refused; trying again" in caplog.text)
+        mosquitto.start()
+        heard = mosquitto.listen()
+        wait_for(lambda: heard.last.get("layerflow/status") == "online")
+        assert mosquitto.listen().last["layerflow/yard/motion"] == "ON"
+        mosquitto.stop()
+        wait_for(lambda: not broker.is_connected)
+        happen("motion_ends")
+        mosquitto.start()
+        heard = mosquitto.listen()
+        wait_for(lambda: heard.last["layerflow/yard/motion"] == "OFF")
+    last = mosquitto.listen().last
+    assert (last["layerflow/yard/motion"], last["layerflow/status"]) == ("OFF", "offline")
+
+
+def test_after_a_crash_the_will_says_offline_and_motion_expires(mosquitto):
+    mosquitto.start()
+    heard = mosquitto.listen()
+    with Broker(mosquitto.config()) as broker:
+        reporting(broker, "yard")("motion_starts")
+        wait_for(lambda: "layerflow/status" in heard.last and "layerflow/yard/events" in heard.last)
+        broker._client.socket().shutdown(socket.SHUT_RDWR)
+        wait_for(lambda: any(message.payload == b"offline" for message in heard.messages))
+    [on, *_] = (message for message in heard.messages if message.payload == b"ON")
+    assert mqtt.RENEWAL_S < on.properties.MessageExpiryInterval <= mqtt.EXPIRY_S
+
+
+def test_home_assistant_finds_every_topic_that_discovery_names(mosquitto):
+    mosquitto.start()
+    heard = mosquitto.listen()
+    with Broker(
+        mosquitto.config(
+            topic="site/a", host="localhost", port=mosquitto.tls_port, tls=True, tls_ca=mosquitto.certificate
+        )
+    ) as broker:
+        reporting(broker, "Küche")("object_appears")
+        wait_for(lambda: "site/a/Küche/events" in heard.last)
+    configs = {
+        topic: json.loads(text) for topic, text in mosquitto.listen().last.items() if "/config" in topic
+    }
+    pattern = r"homeassistant/(\w+)/[a-zA-Z0-9_-]+/[a-zA-Z0-9_-]+/config"
+    entities = {re.fullmatch(pattern, topic)[1]: config for topic, config in configs.items()}
+    assert len({entity["unique_id"] for entity in entities.values()}) == 3
+    states = {platform: heard.last[entity["state_topic"]] for platform, entity in entities.items()}
+    event = json.loads(states.pop("event"))
+    assert states == {"binary_sensor": "OFF", "sensor": "1"}
+    assert event["event_type"] == event["event"] == "object_appears" in entities["event"]["event_types"]
+    online = {message.topic for message in heard.messages if message.payload == b"online"}
+    assert {each["topic"] for each in entities["sensor"]["availability"]} == online
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [("login", "not authorized"), ("trust", "certificate verify failed")]
+)
+def test_a_refusal_is_logged_with_its_reason(mosquitto, caplog, fault, words):
+    mosquitto.start()
+    changes = {"password": "wrong"} if fault == "login" else {"port": mosquitto.tls_port, "tls": True}
+    with Broker(mosquitto.config(**changes)) as broker:
+        wait_for(lambda: caplog.messages)
+        assert words in caplog.text and not broker.is_connected
+
+
+def test_a_site_runs_unwatched_beside_a_dead_camera_and_a_full_disk(mosquitto, mediamtx, tmp_path):
+    mosquitto.start()
+    heard, (pictures, _), token = mosquitto.listen(), moving_square(25), "the-owners-own-token"
+    (site := tmp_path / "site").mkdir()
+    (site / "feeds.toml").write_text(f"""
+        mqtt = {{host = '127.0.0.1', port = {mosquitto.port}, username = 'ann', password = '${{PASSWORD}}'}}
+        [defaults]
+        source = '{mediamtx.url("{name}", login="ann:${PASSWORD}")}'
+        events = 'events/{{name}}.jsonl'
+        output = '{{name}}.mp4'
+        preset = 'fast'
+        snapshots = 'shots'
+        [feeds.yard]
+        [feeds.dead]
+        [feeds.full]
+        source = '{mediamtx.url("yard")}'
+        min-free = '900T'
+    """)
+    variables = {"PASSWORD": PASSWORD, OWNER_VARIABLE: token}
+    with (
+        Camera(mediamtx.url("yard"), Clip(pictures + pictures[::-1])),
+        Served(tmp_path / "log", "--config", site / "feeds.toml", **variables) as served,
+    ):
+        wait_for(
+            lambda: {heard.last.get(f"layerflow/{name}/motion") for name in ("yard", "full")} == {"ON"}, 600
+        )
+        assert [heard.last[f"layerflow/{name}/status"] for name in ("yard", "dead")] == ["online", "offline"]
+        assert served.owner.token == f"${OWNER_VARIABLE}"
+        served.process.send_signal(signal.SIGTERM)
+        assert served.process.wait(10) == 128 + signal.SIGTERM
+    last, log = mosquitto.listen().last, served.log.read_text()
+    assert [last[f"layerflow/{part}"] for part in ("status", "yard/motion", "yard/objects")] == [
+        "offline",
+        "OFF",
+        "0",
+    ]
+    events = [json.loads(line) for line in (site / "events/yard.jsonl").read_text().splitlines()]
+    sent = [
+        json.loads(message.payload) for message in heard.messages if message.topic == "layerflow/yard/events"
+    ]
+    assert [event["event"] for event in events] == [event["event"] for event in sent]
+    assert (
+        (site / events[0]["snapshot"]).exists()
+        and any(site.glob("yard-*.mp4"))
+        and not any(site.glob("full-*"))
+    )
+    assert "dead (rtsp://127.0.0.1" in log and log.count("nearly full") == 2 and "Traceback" not in log
+    assert not re.search(f"s3cr|{token}", log + str(heard.last))
