@@ -1,4 +1,4 @@
-"""The problem over coarse supervoxels. Its energy bounds the finest one from below, and equals it if none is mixed."""
+"""The problem over coarse supervoxels: a lower bound of the finest one, and equal to it if none is mixed."""
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,9 @@ def coarsen(problem: Problem, ancestors: np.ndarray) -> tuple[Problem, np.ndarra
     voxels, nodes = int(np.count_nonzero(is_named)), np.empty(len(problem.costs), np.int32)
     nodes[: problem.voxels] = (np.cumsum(is_named) - 1).take(ancestors)
     cliques = _place_cliques(problem, nodes, voxels)
-    costs = np.concatenate([_sum_costs(problem.costs, nodes[: problem.voxels], voxels), problem.costs[cliques]])
+    costs = np.concatenate(
+        [_sum_costs(problem.costs, nodes[: problem.voxels], voxels), problem.costs[cliques]]
+    )
     edges = sparse.csr_array(_sum_edges(*problem.graph, nodes, len(costs)), shape=(len(costs), len(costs)))
     return Problem(costs, edges.T.tocsr(), voxels), nodes  # transposing sorts the rows
 

@@ -1,7 +1,7 @@
-"""The one kind of problem that the solvers see: a Potts model with a last label, "mixed", whose edges are free.
+"""What the solvers minimise: a Potts model with a last label, "mixed", whose edges cost nothing.
 
 Label consistency fits that model. A clique is one more node, tied to each member with the weight gamma / T,
-that costs gamma if it is mixed and nothing otherwise. At its best label it costs gamma min(1, dissenters / T).
+that costs gamma if it is mixed and nothing otherwise. At its best it costs gamma min(1, dissenters / T).
 """
 
 from collections.abc import Callable
@@ -68,16 +68,18 @@ def finest_problem(
 
 def descend(problem: Problem, labels: np.ndarray, improve: Callable[[np.ndarray], None]) -> np.ndarray:
     """Repeats a solver's pass until the energy stands still, and gives the best labels seen."""
-    best, labels = labels, labels.copy()
+    best, labels = labels.copy(), labels.copy()
     least = energy = problem.energy(labels)
     for _ in range(_MOST_PASSES):
         improve(labels)
-        _settle(problem.costs, *problem.graph, labels)
+        _settle(problem.costs, *problem.graph, labels, problem.voxels)
         previous, energy = energy, problem.energy(labels)
         if energy <= least:
             best, least = labels.copy(), energy
         if abs(previous - energy) <= _TOLERANCE * energy:
             break
+    # Only now may supervoxels turn mixed. They stop pulling on their neighbours, which would drift in a pass.
+    _settle(problem.costs, *problem.graph, best, 0)
     return best
 
 
@@ -98,16 +100,21 @@ def _energy(
 
 @compiled
 def _settle(
-    costs: np.ndarray, starts: np.ndarray, others: np.ndarray, weights: np.ndarray, labels: np.ndarray
+    costs: np.ndarray,
+    starts: np.ndarray,
+    others: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    first: int,
 ) -> None:
-    """Gives each node in turn its best label.
+    """Gives each node from `first` on, in turn, its best label.
 
     This covers the swap moves with "mixed": no edge among the nodes of such a move costs anything, so they
     choose one by one, and no cut is needed.
     """
     mixed = costs.shape[1] - 1
     support = np.empty(mixed + 1, np.int64)
-    for node in range(len(labels)):
+    for node in range(first, len(labels)):
         for label in range(mixed + 1):
             support[label] = 0
         total = 0

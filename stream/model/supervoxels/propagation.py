@@ -1,18 +1,23 @@
-"""Min-sum belief propagation, in sweeps that go through the nodes forwards and then backwards."""
+"""Min-sum belief propagation, in the sequential, tree-reweighted form (TRW-S; Kolmogorov, PAMI 2006).
+
+Plain loopy propagation counts the strong links along the flow many times over, and ends at a higher energy.
+"""
 
 import numpy as np
 
-from layerflow.model.supervoxels.energy import Problem, compiled, descend
+from layerflow.model.supervoxels.energy import NEVER, Problem, compiled, descend
 
 
 def solve_by_propagation(problem: Problem, start: np.ndarray) -> np.ndarray:
+    costs = problem.costs.copy()
+    costs[: problem.voxels, problem.mixed] = NEVER  # until the descent's last step
     # A sweep sends one way along each edge, and needs only what last came the other way: one row serves both.
     messages = np.zeros((problem.edges.nnz // 2, problem.mixed), np.int32)
     rows = _number_edges(problem.edges.indptr, problem.edges.indices)
 
     def sweep_both_ways(labels: np.ndarray) -> None:
         for step in (1, -1):
-            _sweep(problem.costs, *problem.graph, rows, messages, labels, step)
+            _sweep(costs, *problem.graph, rows, messages, labels, step)
 
     return descend(problem, start, sweep_both_ways)
 
@@ -42,7 +47,10 @@ def _sweep(
     labels: np.ndarray,
     step: int,
 ) -> None:
-    """Messages are shifted so that their least value is 0. That is always the value for "mixed"."""
+    """Labels each node, given the labels behind it and the messages from ahead, and sends its own ahead.
+
+    Messages are shifted so that their least value is 0. That is always the value for "mixed".
+    """
     count, mixed = len(costs), costs.shape[1] - 1
     belief, given = np.empty(mixed + 1, np.int32), np.empty(mixed + 1, np.int32)
     for turn in range(count):

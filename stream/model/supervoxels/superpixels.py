@@ -1,15 +1,15 @@
 """The finest supervoxels: SLIC superpixels, one frame thick, each near its own cell of a grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from layerflow.model.supervoxels.energy import compiled
 
 _SIDE = 3  # pixels
-_COMPACTNESS = 18.0  # the difference of colour that counts as much as one side
-_CHROMA = 2.0  # its weight against luma's
-_ROUNDS = 1
+_COMPACTNESS = 12.0  # the difference of colour that counts as much as one side
+_CHROMA = 3.0  # its weight against luma's
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,18 @@ class Superpixels:
     areas: np.ndarray
     colours: np.ndarray  # superpixels x 3
     centres: np.ndarray  # superpixels x (y, x)
-    frames: np.ndarray
+    grid: tuple[int, int, int]  # frames, rows and columns of cells
+
+    def blocks(self, *cells: int) -> np.ndarray:
+        """Numbers each superpixel's block of so many frames, rows and columns."""
+        frame, row, column = (
+            np.arange(count, dtype=np.int32) // side for count, side in zip(self.grid, cells, strict=True)
+        )
+        return ((frame[:, None, None] * self.grid[1] + row[:, None]) * self.grid[2] + column).ravel()
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        return np.arange(self.grid[0], dtype=np.int32).repeat(self.grid[1] * self.grid[2])
 
 
 def find_superpixels(pictures: np.ndarray) -> Superpixels:
@@ -28,12 +39,13 @@ def find_superpixels(pictures: np.ndarray) -> Superpixels:
     y, x = np.ogrid[:height, :width]
     cells = y // _SIDE * columns + x // _SIDE
     owners = (cells + rows * columns * np.arange(frames)[:, None, None]).astype(np.int32)
-    means = _means(pictures, owners, frames * rows * columns)
-    for _ in range(_ROUNDS):
-        _assign(pictures, means, owners, _SIDE, (_COMPACTNESS / _SIDE) ** 2)
-        means = _means(pictures, owners, len(means))
-    frame_of = np.arange(len(means)) // (rows * columns)
-    return Superpixels(owners, means[:, 5], means[:, :3].copy(), means[:, 3:5].copy(), frame_of)
+    count = frames * rows * columns
+    # One round of k-means: more don't improve the labels.
+    _assign(pictures, _means(pictures, owners, count), owners, _SIDE, (_COMPACTNESS / _SIDE) ** 2)
+    means = _means(pictures, owners, count)
+    return Superpixels(
+        owners, means[:, 5], means[:, :3].copy(), means[:, 3:5].copy(), (frames, rows, columns)
+    )
 
 
 @compiled

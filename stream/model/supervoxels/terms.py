@@ -9,41 +9,51 @@ from layerflow.model.supervoxels.superpixels import Superpixels
 
 _UNITS = 32  # to a nat
 _LEAST_PROBABILITY = 1e-4
-_BORDER = 2.0  # for each pixel of a border between like colours
-_BORDER_SIGMA = 15.0
-_CHANGE = 2.0  # for each pixel whose label changes along the flow
-_CHANGE_SIGMA = 30.0
-_JOIN = 2.0  # the same, from the frame before the window
-_DISSENT = 0.5  # for each pixel off its clique's label
+_BORDER = 2.5  # for each pixel of a border between like colours
+_BORDER_CONTRAST = 15.0  # the difference of colour that halves it
+_CHANGE = 1.5  # for each pixel whose label changes along the flow
+_CHANGE_CONTRAST = 30.0
+_LINK_AREA = 4  # pixels to a vector of flow
+_DISSENT = 0.6  # for each pixel off its clique's label
 _TRUNCATION = 0.3  # the share of a clique's pixels past which dissent costs no more
-_CLIQUE_SIZE = 32
-_CLIQUE_CONTRASTS = (4.0, 8.0)
+_CLIQUE_BLOCK = 4, 4, 4  # frames, rows and columns of superpixels
+_CLIQUE_CONTRAST = 8.0
+_SMALLEST_CLIQUE = 4
 
 
 def window_problem(
     superpixels: Superpixels, probabilities: np.ndarray, flows: np.ndarray, before: np.ndarray | None
 ) -> Problem:
-    owners, count = superpixels.owners, len(superpixels.areas)
+    origins = _origins(flows, *superpixels.owners.shape[1:])
     costs = _class_costs(superpixels, probabilities)
-    now, origins = owners[:, 1::2, 1::2], _origins(flows, *owners.shape[1:])
     if before is not None:
-        seen = origins[0] >= 0
-        votes = now[0][seen] * costs.shape[1] + before.ravel()[origins[0][seen]]
-        costs -= 4 * _JOIN * np.bincount(votes, minlength=costs.size).reshape(costs.shape).astype(np.float32)
-    first, second = _touching(owners, origins)
+        _reward_staying(costs, superpixels.owners[0], origins[0], before)
+    pairs, contrasts = _weighted_pairs(superpixels, origins)
+    cliques, tolls = _find_cliques(superpixels, pairs, contrasts), _whole(_DISSENT * superpixels.areas)
+    gammas = (_TRUNCATION * np.bincount(cliques + 1, tolls)[1:]).astype(np.int32)
+    return finest_problem(_whole(costs - costs.min(axis=1, keepdims=True)), pairs, cliques, tolls, gammas)
+
+
+def _reward_staying(costs: np.ndarray, owners: np.ndarray, origins: np.ndarray, before: np.ndarray) -> None:
+    """The frame before the window is settled, so the links to it are costs of single superpixels."""
+    seen = origins >= 0
+    places = owners[1::2, 1::2][seen] * costs.shape[1] + before.take(origins[seen])
+    np.subtract.at(costs.ravel(), places, np.float32(_LINK_AREA * _CHANGE))
+
+
+def _weighted_pairs(superpixels: Superpixels, origins: np.ndarray) -> tuple[sparse.coo_array, np.ndarray]:
+    """Each edge once, and the squared difference of colour across it."""
+    (first, second), count = _touching(superpixels.owners, origins), len(superpixels.areas)
     pairs = sparse.csr_array((np.ones(len(first), np.float32), (first, second)), shape=(count, count)).tocoo()
     differences = superpixels.colours.take(pairs.row, axis=0) - superpixels.colours.take(pairs.col, axis=0)
     contrasts = np.einsum("ij,ij->i", differences, differences)
-    in_one_frame = superpixels.frames[pairs.row] == superpixels.frames[pairs.col]
     weights = np.where(
-        in_one_frame,
-        _BORDER / (1 + contrasts / _BORDER_SIGMA**2),
-        4 * _CHANGE / (1 + contrasts / _CHANGE_SIGMA**2),
+        superpixels.frames.take(pairs.row) == superpixels.frames.take(pairs.col),
+        _BORDER / (1 + contrasts / _BORDER_CONTRAST**2),
+        _LINK_AREA * _CHANGE / (1 + contrasts / _CHANGE_CONTRAST**2),
     )
     pairs.data = _whole(pairs.data * weights)
-    cliques, tolls = _find_cliques(pairs, contrasts), _whole(_DISSENT * superpixels.areas)
-    gammas = (_TRUNCATION * np.bincount(cliques + 1, tolls)[1:]).astype(np.int32)
-    return finest_problem(_whole(costs - costs.min(axis=1, keepdims=True)), pairs, cliques, tolls, gammas)
+    return pairs, contrasts
 
 
 def _whole(nats: np.ndarray) -> np.ndarray:
@@ -56,18 +66,13 @@ def _class_costs(superpixels: Superpixels, probabilities: np.ndarray) -> np.ndar
     return -np.log(sampled + _LEAST_PROBABILITY) * superpixels.areas[:, None]
 
 
-def _find_cliques(pairs: sparse.coo_array, contrasts: np.ndarray) -> np.ndarray:
-    """Regions of one colour in space and time. The most alike join first."""
-    count = pairs.shape[0]
-    roots, sizes, zeros = (
-        np.arange(count, dtype=np.int32),
-        np.ones(count, np.int32),
-        np.zeros(count, np.int32),
-    )
-    for contrast in _CLIQUE_CONTRASTS:
-        alike = np.flatnonzero((contrasts < contrast**2) & (pairs.data > 0))
-        merge(pairs.row[alike], pairs.col[alike], roots, sizes, _CLIQUE_SIZE, zeros, zeros)
-    is_clique = (roots == np.arange(count)) & (sizes > 2)
+def _find_cliques(superpixels: Superpixels, pairs: sparse.coo_array, contrasts: np.ndarray) -> np.ndarray:
+    """The regions of one colour within each block of space and time."""
+    count = len(superpixels.areas)
+    roots, zeros = np.arange(count, dtype=np.int32), np.zeros(count, np.int32)
+    alike = np.flatnonzero(contrasts < _CLIQUE_CONTRAST**2)
+    merge(pairs.row[alike], pairs.col[alike], roots, superpixels.blocks(*_CLIQUE_BLOCK), zeros, zeros)
+    is_clique = np.bincount(roots) >= _SMALLEST_CLIQUE
     return np.where(is_clique, np.cumsum(is_clique) - 1, -1)[roots]
 
 

@@ -11,6 +11,7 @@ from layerflow.model.supervoxels.superpixels import find_superpixels
 from layerflow.model.supervoxels.terms import window_problem
 
 WINDOW_FRAMES = 8
+_BLOCKS = (4, 4, 4), (8, 8, 8)  # frames, rows and columns of superpixels, for each coarse level
 SOLVERS: dict[str, Solver] = {"cuts": solve_by_cuts, "bp": solve_by_propagation}
 
 
@@ -19,14 +20,14 @@ def label_window(
 ) -> np.ndarray:
     """Classes as uint8, frames x height x width. The arguments are `Window`'s."""
     window = Window(pictures, probabilities, flows, before)
-    return window.paint(solve_coarse_to_fine(window.problem, build_tree(window.problem), SOLVERS[solver]))
+    return window.paint(solve_coarse_to_fine(window.problem, window.tree(), SOLVERS[solver]))
 
 
 class Window:
     """The finest problem of some frames.
 
-    `pictures` are frames x YUV x height x width. `probabilities` are frames x classes, at any size. `flows` lead
-    from each frame to the one before, at half the size. `before` holds the labels that precede the window.
+    `pictures` are frames x YUV x height x width. `probabilities` are frames x classes, at any size. `flows`
+    lead from each frame to the one before, at half the size. `before` has the previous frame's labels.
     """
 
     def __init__(
@@ -39,13 +40,17 @@ class Window:
         probabilities = probabilities.take(self._classes, axis=1)
         self.problem: Problem = window_problem(self._superpixels, probabilities, flows, before)
 
+    def tree(self) -> np.ndarray:
+        return build_tree(self.problem, [self._superpixels.blocks(*cells) for cells in _BLOCKS])
+
     def paint(self, labels: np.ndarray) -> np.ndarray:
         return self._classes[labels[: self.problem.voxels]].take(self._superpixels.owners)
 
 
 def _classes_in_view(probabilities: np.ndarray, before: np.ndarray | None) -> np.ndarray:
     """Most of a large model's classes win nowhere, and each would cost as much time as the others."""
-    wins = (probabilities == probabilities.max(axis=1, keepdims=True)).any(axis=(0, 2, 3))
+    wins = np.zeros(probabilities.shape[1], bool)
+    wins[probabilities.argmax(axis=1)] = True
     if before is not None:
         wins[before] = True
     return np.flatnonzero(wins).astype(np.uint8)
