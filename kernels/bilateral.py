@@ -15,8 +15,7 @@ from layerflow.kernels.palette import Palette, bin_yuv, reachable_bins, yuv_box
 from layerflow.kernels.planes import UNIT, spread
 from layerflow.kernels.program import Ops, Shape
 
-# Spreading, blurring by (1, 2, 1) and reading back add up to this standard deviation, in grid steps.
-_SPACE_SIGMA_IN_STEPS = sqrt(1 / 2 + 2 / 6)
+_SIDE_TAP = 0.5  # of the blur between cells, beside a centre of 1
 _NEGLIGIBLE = 0.004
 
 
@@ -99,31 +98,32 @@ def _blur_colours(
 
 
 @inline
-def _along_x(grid: Plane, row: int, cell: int) -> float:
-    return grid[row, cell] + 0.5 * (grid[row, cell - 1] + grid[row, cell + 1])
+def _along_x(grid: Plane, row: int, cell: int, tap: float) -> float:
+    return grid[row, cell] + tap * (grid[row, cell - 1] + grid[row, cell + 1])
 
 
 @inline
-def _around(grid: Plane, row: int, cell: int, pitch: int) -> float:
-    return _along_x(grid, row, cell) + 0.5 * (
-        _along_x(grid, row, cell - pitch) + _along_x(grid, row, cell + pitch)
-    )
+def _around(grid: Plane, row: int, cell: int, pitch: int, tap: float) -> float:
+    sides = _along_x(grid, row, cell - pitch, tap) + _along_x(grid, row, cell + pitch, tap)
+    return _along_x(grid, row, cell, tap) + tap * sides
 
 
 @Kernel
-def _blur_to_scales(k: Index, i: Index, scales: Plane, grid: Plane, colours: Ints, pitch: int) -> None:
+def _blur_to_scales(
+    k: Index, i: Index, scales: Plane, grid: Plane, colours: Ints, pitch: int, tap: float
+) -> None:
     if k >= colours[0]:
         return
-    scales[k + 1, i + pitch + 1] = 1.0 / sqrt(_around(grid, k + 1, i + pitch + 1, pitch) + 1.0)
+    scales[k + 1, i + pitch + 1] = 1.0 / sqrt(_around(grid, k + 1, i + pitch + 1, pitch, tap) + 1.0)
 
 
 @Kernel
 def _blur_cells(
-    k: Index, i: Index, out: Plane, grid: Plane, scales: Plane, colours: Ints, pitch: int
+    k: Index, i: Index, out: Plane, grid: Plane, scales: Plane, colours: Ints, pitch: int, tap: float
 ) -> None:
     if k >= colours[0]:
         return
-    out[k + 1, i + pitch + 1] = scales[k + 1, i + pitch + 1] * _around(grid, k + 1, i + pitch + 1, pitch)
+    out[k + 1, i + pitch + 1] = scales[k + 1, i + pitch + 1] * _around(grid, k + 1, i + pitch + 1, pitch, tap)
 
 
 @Kernel
@@ -178,13 +178,16 @@ class Cells(NamedTuple):
     pitch: int
     inner: int
     total: int
+    tap: float
 
 
-def lay_out_cells(shape: Shape, space_sigma: float) -> Cells:
-    density = _SPACE_SIGMA_IN_STEPS / space_sigma
+def lay_out_cells(shape: Shape, space_sigma: float, tap: float = _SIDE_TAP) -> Cells:
+    """A lighter `tap` makes fewer cells, and a kernel that depends more on where in its cell a pixel lies."""
+    # In squared steps, the blur adds the first variance, and spreading and reading back the second.
+    density = sqrt(2 * tap / (1 + 2 * tap) + 2 / 6) / space_sigma
     down, across = (int(side * density) + 2 for side in shape)
     inner = ceil(down * (across + 1) / 16) * 16
-    return Cells(density, across + 1, inner, ceil((inner + 2 * across + 4) / 16) * 16)
+    return Cells(density, across + 1, inner, ceil((inner + 2 * across + 4) / 16) * 16, tap)
 
 
 class Places(NamedTuple):
@@ -215,7 +218,15 @@ class BilateralGrid:
         )
         ops.run(_take_counts, self._all_cells, self._counts, self._sums, palette.colours)
         self._blur_colours(self._counts)
-        ops.run(_blur_to_scales, self._inner_cells, self._scales, self._blurred, palette.colours, cells.pitch)
+        ops.run(
+            _blur_to_scales,
+            self._inner_cells,
+            self._scales,
+            self._blurred,
+            palette.colours,
+            cells.pitch,
+            cells.tap,
+        )
 
     def locate(self, bins: Array, fineness: int = 1) -> Places:
         """For the same picture, with `fineness` times as many pixels a side."""
@@ -235,7 +246,16 @@ class BilateralGrid:
         ops.run(_splat, q.shape, self._sums.reshape(-1), q, *self.places)
         ops.run(_take_signed, self._all_cells, grid, self._sums, self._counts, self._scales, colours)
         self._blur_colours(grid)
-        ops.run(_blur_cells, self._inner_cells, grid, self._blurred, self._scales, colours, self._cells.pitch)
+        ops.run(
+            _blur_cells,
+            self._inner_cells,
+            grid,
+            self._blurred,
+            self._scales,
+            colours,
+            self._cells.pitch,
+            self._cells.tap,
+        )
         return grid.reshape(-1)
 
     def sum_at(self, places: Places, q: Array) -> Array:

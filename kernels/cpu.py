@@ -14,6 +14,7 @@ from layerflow.errors import InputError
 from layerflow.kernels.cpu_compiler import entry_point
 from layerflow.kernels.language import Array, Kernel
 from layerflow.kernels.program import Device, Launch, Shape, is_on_gpu
+from layerflow.kernels.scratch import share_scratch
 
 _CACHE_LINE = 64
 _Call = tuple[memoryview | None, Callable[..., None], tuple[Any, ...]]  # gate, kernel and arguments
@@ -47,6 +48,9 @@ class Cpu(Device):
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
         entry_point(kernel)(*grid, *kernel.check(grid, arguments))
+
+    def share_scratch(self, launches: list[Launch], empties: list[Array]) -> None:
+        share_scratch(launches, empties, lambda size: self.zeros((size,), np.uint8))
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         blocks: list[tuple[Launch, list[_Call]]] = []

@@ -20,10 +20,14 @@ def own_share(size: int, sigma: float) -> np.ndarray:
     return (1 - before - before[::-1]).astype(np.float32)
 
 
+def sigma_when_halved(sigma: float) -> float:
+    return sqrt(sigma**2 - _RESAMPLING_VARIANCE) / 2
+
+
 def wide_blur(ops: Ops, plane: Array, sigma: float) -> Array:
     """A Gaussian blur of any width."""
     if sigma > 1.4 * _WIDEST_PASS and min(plane.shape) >= 4:
-        small = wide_blur(ops, halve(ops, plane), sqrt(sigma**2 - _RESAMPLING_VARIANCE) / 2)
+        small = wide_blur(ops, halve(ops, plane), sigma_when_halved(sigma))
         return enlarge(ops, small, plane.shape)
     passes = min(ceil((sigma / _WIDEST_PASS) ** 2), _MOST_PASSES)
     for _ in range(passes):

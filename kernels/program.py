@@ -26,6 +26,7 @@ class Launch(NamedTuple):
     gate: Array | None  # one integer; the launch is skipped while it is 0
     aside: int = 0  # the number of its block, if it may run beside the launches that follow
     joins: bool = False  # it waits for all such blocks
+    gates: tuple[int, ...] = ()  # the numbers of the `when` blocks around it, outermost first
 
 
 class Ops(ABC):
@@ -79,6 +80,10 @@ class Device(Ops):
     def array_library(self) -> AbstractContextManager[ModuleType]:
         """numpy or cupy, for work on the device's arrays that takes its turn among the kernels."""
 
+    def share_scratch(self, launches: list[Launch], empties: list[Array]) -> None:
+        """May move buffers that are never in use together into the same memory."""
+        empties.clear()
+
     @abstractmethod
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
         """A function that runs these launches each time it is called."""
@@ -95,13 +100,15 @@ class Program(Ops):
     def __init__(self, device: Device) -> None:
         self.device = device
         self.launches: list[Launch] = []
-        self._steps: list[Callable[[], None]] = []
+        self._empties: list[Array] = []
+        self._host_calls: list[tuple[int, Callable[[], None]]] = []  # each after so many launches
+        self._gates: tuple[int, ...] = ()
         self._gate: Array | None = None
         self._aside, self._joins = 0, False
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
-        # A skipped launch leaves its output unwritten.
-        return self.zeros(shape, dtype)
+        self._empties.append(self.zeros(shape, dtype))  # a skipped launch leaves its output unwritten
+        return self._empties[-1]
 
     def zeros(self, shape: Shape, dtype: DTypeLike = np.float32) -> Array:
         return self.device.zeros(shape, dtype)
@@ -111,7 +118,7 @@ class Program(Ops):
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
         checked = kernel.check(grid, arguments)
-        self.launches.append(Launch(kernel, grid, checked, self._gate, self._aside, self._joins))
+        self.launches.append(Launch(kernel, grid, checked, self._gate, self._aside, self._joins, self._gates))
         self._joins = False
 
     @contextmanager
@@ -131,22 +138,27 @@ class Program(Ops):
 
         The test happens on the device, so a GPU never waits for the host.
         """
-        outer, gate = self._gate, self.zeros((1,), np.int32)
+        outer, outer_numbers, gate = self._gate, self._gates, self.zeros((1,), np.int32)
         self._gate = None
         self.run(
             _open_gate, (1,), gate, self.upload(np.ones(1, np.int32)) if outer is None else outer, condition
         )
-        self._gate = gate
+        self._gate, self._gates = gate, (*outer_numbers, len(self.launches))
         yield
-        self._gate = outer
+        self._gate, self._gates = outer, outer_numbers
 
     def call_on_host(self, function: Callable[[], None]) -> None:
         """Runs `function` at this point of every replay, whatever the gates. A GPU then has to wait."""
-        self._steps += [self.device.prepare(self.launches), function]
-        self.launches = []
+        self._host_calls.append((len(self.launches), function))
+        self.join()
 
     def finish(self) -> Callable[[], None]:
-        steps = [*self._steps, self.device.prepare(self.launches)]
+        self.device.share_scratch(self.launches, self._empties)
+        steps, start = [], 0
+        for end, function in self._host_calls:
+            steps += [self.device.prepare(self.launches[start:end]), function]
+            start = end
+        steps.append(self.device.prepare(self.launches[start:]))
 
         def replay() -> None:
             for step in steps:

@@ -31,7 +31,8 @@ class FindsRed:
 def run(frames, network, device="cpu", **options):
     settings = Settings(device=device, **options)
     with patch(
-        "layerflow.model.stream.load_setup", return_value=Setup(settings, PRESETS["balanced"], network)
+        "layerflow.model.stream.load_setup",
+        return_value=Setup(settings, PRESETS["balanced"], network, None, None, 0),
     ):
         return list(
             segment_timed(((frame, index / 25) for index, frame in enumerate(noisy(frames))), settings)

@@ -12,9 +12,9 @@ from layerflow.errors import InputError
 from layerflow.kernels.bilateral import BilateralGrid, lay_out_cells
 from layerflow.kernels.colour import as_rows
 from layerflow.kernels.language import Array, Index, IntPlanes, Kernel, Plane, Planes
-from layerflow.kernels.nearby import wide_blur
+from layerflow.kernels.nearby import sigma_when_halved, wide_blur
 from layerflow.kernels.palette import ColourBox, Palette, bin_rgb, rgb_box
-from layerflow.kernels.planes import as_stack, enlarge
+from layerflow.kernels.planes import as_stack, enlarge, halve
 from layerflow.kernels.program import Device, Shape, is_on_gpu
 from layerflow.kernels.sweeps import Pairs, Sweeps
 from layerflow.limits import check_frame
@@ -24,6 +24,7 @@ MOST_VALUES = 1 << 30
 _LEAST_PROBABILITY = 1e-5  # as in pydensecrf's unary_from_softmax
 _LEAST_SIGMA = 0.4  # a narrower Gaussian reaches no other pixel or level either
 _LEAST_COLOUR_SIGMA = 2.0  # for a grid
+_SIDE_TAP = 0.0  # a third of the cells, and as close to pydensecrf as with a blur between them
 _MOST_CELLS_A_PIXEL = 24
 _SPARE_CELLS = 1 << 20
 
@@ -54,12 +55,11 @@ def _from_planes(y: Index, label: Index, x: Index, out: Planes, q: Planes) -> No
 @Kernel
 def _pick_quarter(z: Index, y: Index, x: Index, out: IntPlanes, planes: IntPlanes) -> None:
     """One pixel of each 2x2 block, in a pattern that meets every row and column."""
-    row = min(2 * y + (x & 1), planes.shape[1] - 1)
-    out[z, y, x] = planes[z, row, min(2 * x + (y & 1), planes.shape[2] - 1)]
+    out[z, y, x] = planes[z, 2 * y + (x & 1), 2 * x + (y & 1)]
 
 
 def _quarter(device: Device, planes: Array) -> Array:
-    out = device.empty((*planes.shape[:-2], *((side + 1) // 2 for side in planes.shape[-2:])), planes.dtype)
+    out = device.empty((*planes.shape[:-2], *(side // 2 for side in planes.shape[-2:])), planes.dtype)
     device.run(
         _pick_quarter, as_stack(out).shape, as_stack(out).view(np.int32), as_stack(planes).view(np.int32)
     )
@@ -70,9 +70,7 @@ def _scores(device: Device, probabilities: Array) -> Array:
     height, width, labels = probabilities.shape
     with device.array_library() as xp:
         if not (xp.min(probabilities) >= 0 and xp.max(probabilities) < inf):
-            raise InputError(
-                "probabilities must be finite and not negative, but hold NaN or another such value"
-            )
+            raise InputError("probabilities must not be NaN, infinite or negative")
         scores = device.empty((height, width) if labels == 2 else (labels, height, width))
         if labels == 2:
             device.run(_to_odds, scores.shape, scores, as_rows(probabilities))
@@ -90,7 +88,7 @@ def _write_back(device: Device, out: Array, q: Array) -> None:
 
 def _grid(device: Device, bins: Array, box: ColourBox, space_sigma: float) -> BilateralGrid | None:
     """None where its cells would far outnumber the pixels."""
-    palette, cells = Palette(device, bins, box), lay_out_cells(bins.shape, space_sigma)
+    palette, cells = Palette(device, bins, box), lay_out_cells(bins.shape, space_sigma, _SIDE_TAP)
     colours = int(device.download(palette.colours)[0])
     fits = colours * cells.total <= min(_MOST_CELLS_A_PIXEL * bins.size + _SPARE_CELLS, MOST_VALUES)
     return BilateralGrid(device, bins, palette, colours, cells) if fits else None
@@ -129,18 +127,22 @@ class _Field:
         device, (height, width) = self._device, shape[-2:]
 
         def blurred(q: Array) -> Array:
-            return enlarge(device, wide_blur(device, q, self._smooth_sigma / self._stride), (height, width))
+            sigma = self._smooth_sigma if self._stride == 1 else sigma_when_halved(self._smooth_sigma)
+            return enlarge(device, wide_blur(device, q, sigma), (height, width))
 
         nothing = device.zeros((height,)), device.zeros((width,))  # in pydensecrf a pixel hears itself
         return Sweeps(device, shape, Pairs(bilateral, blurred, nothing, *self._weights))
 
     def infer(self, scores: Array, sweeps: int) -> Array:
         last = self._sweeps(scores.shape, self._to_all)
+        q = last.start(scores)
         if not sweeps:
-            return last.start(scores)
-        few = _quarter(self._device, scores) if self._stride == 2 else scores
+            return q
+        # Means, not picks, so that noise in the probabilities is averaged out as well as with all pixels.
+        few, senders = (
+            (_quarter(self._device, scores), halve(self._device, q)) if self._stride == 2 else (scores, q)
+        )
         early = self._sweeps(few.shape, self._among_senders)
-        senders, q = early.start(few), self._device.zeros(scores.shape)
         for _ in range(sweeps - 1):
             early.sweep(senders, few)
         last.sweep(q, scores, senders)

@@ -9,6 +9,7 @@ from layerflow.kernels.language import Array
 from layerflow.model.hints import Hint
 from layerflow.model.result import Result
 from layerflow.model.settings import Options, Settings
+from layerflow.model.setup import Setup
 from layerflow.model.stream import Stream
 from layerflow.options import DEFAULT_FPS
 
@@ -19,7 +20,7 @@ def frame_rate(fps: float | None) -> float:
     return fps or DEFAULT_FPS
 
 
-def segment_timed(frames: Iterable[tuple[Array, float]], settings: Settings) -> Iterator[Result]:
+def segment_timed(frames: Iterable[tuple[Array, float]], settings: Settings | Setup) -> Iterator[Result]:
     """One result for each pair of a frame and its time in seconds."""
     return Stream(settings, may_look_ahead=True).segment(frames)
 

@@ -13,16 +13,18 @@ from layerflow.model.objects import Tracker
 from layerflow.model.recording import Recording
 from layerflow.model.result import Result
 from layerflow.model.settings import Settings
-from layerflow.model.setup import load_setup
+from layerflow.model.setup import Setup, load_setup
 from layerflow.model.zones import Zone
 
 
 class Stream:
     """Results come as late as the window is long. A frame of another size starts the model afresh."""
 
-    def __init__(self, settings: Settings, may_look_ahead: bool) -> None:
-        self.device, self._setup = open_device(settings.device), load_setup(settings, may_look_ahead)
-        self.frames_seen, self.hints = 0, list(settings.hints)
+    def __init__(self, settings: Settings | Setup, may_look_ahead: bool) -> None:
+        """A `Setup` spares loading its networks again."""
+        self._setup = settings if isinstance(settings, Setup) else load_setup(settings, may_look_ahead)
+        self.device = open_device(self._setup.settings.device)
+        self.frames_seen, self.hints = 0, list(self._setup.settings.hints)
         self._recording: Recording | None = None
         self._tracker = Tracker()
 

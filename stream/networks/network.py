@@ -18,7 +18,7 @@ class Network:
     def __init__(
         self, path: Path, runtime: Runtime, preprocessing: Preprocessing, config: Path | None = None
     ) -> None:
-        self._path, self._runtime, self._preprocessing = path, runtime, preprocessing
+        self.path, self._runtime, self._preprocessing = path, runtime, preprocessing
         sizes = runtime.input_sizes
         if len(sizes) != 4 or 3 not in (sizes[1], sizes[3]):
             raise ValueError(f"its input is {list(sizes)}, and must be [1, 3, H, W] or [1, H, W, 3]")
@@ -39,7 +39,7 @@ class Network:
         """The probability of each class, as classes x height x width."""
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise InputError(f"a picture must be RGB uint8, height x width x 3, not {rgb.dtype} {rgb.shape}")
-        with failures_of(self._path):
+        with failures_of(self.path):
             scores = self._scores(rgb)
         self._gives_logits = self._gives_logits or not _are_probabilities(scores)
         if len(scores) == 1:

@@ -60,6 +60,7 @@ class Onnx:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # its errors are raised as well as logged
+        options.intra_op_num_threads = cv2.getNumThreads()  # the one knob for a process's share of the cores
         # Other stages need the cores.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -22,18 +22,18 @@ from layerflow.model.observation import Observation
 if TYPE_CHECKING:
     from layerflow.networks import Network
 
-# Far weaker and shorter than between layers, or poles and signs would go.
+# Weaker than between layers, or poles and signs would go.
 _COUPLING = Coupling(
-    bilateral_weight=2.0,
-    space_sigma=0.03,
-    luma_sigma=10.0,
-    chroma_sigma=5.0,
+    bilateral_weight=4.0,
+    space_sigma=0.055,
+    luma_sigma=12.0,
+    chroma_sigma=6.0,
     nearby_weight=1.0,
     nearby_sigma=1.5,
     damping=0.0,
 )
-_TRUST = 0.4, 3.0, 12.0
-_TIME_WEIGHT = 1.0
+_TRUST = 0.22, 3.0, 14.0
+_TIME_WEIGHT = 1.5  # any more, and a label would outlast a network that is 80% sure of another
 _CONTENDER = 0.2  # of the likeliest class's probability; a class that reaches this nowhere is left out
 _PATIENCE = 15  # answers, for which its belief fades before that
 
