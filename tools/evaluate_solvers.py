@@ -1,7 +1,7 @@
 """Coarse-to-fine against flat inference on `street/`, with the same solver and the same finest graph."""
 
 import argparse
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ def stream_windows(pictures: list[np.ndarray], model: Path, solver: str, preset:
     return [call.args for call in spy.call_args_list]
 
 
-def timed(job: Callable[[], Any], seconds: Counter, name: str) -> Any:
+def timed(job: Callable[[], Any], seconds: dict[str, float], name: str) -> Any:
     times = []
     for _ in range(RUNS):
         start = process_time()
@@ -43,7 +43,7 @@ def timed(job: Callable[[], Any], seconds: Counter, name: str) -> Any:
 
 def compare(inputs: list[tuple], solver: str, truths: list[np.ndarray]) -> None:
     solve, size = windows.SOLVERS[solver], truths[0].shape[::-1]
-    seconds: Counter = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     energies: dict[str, list[int]] = {"flat": [], "coarse-to-fine": []}
     frames: dict[str, list[np.ndarray]] = {way: [] for way in energies}
     for arguments in inputs:

@@ -12,8 +12,7 @@ import numpy as np
 from scipy import sparse
 
 NEVER = 1 << 28  # the cost of "mixed" for a finest supervoxel
-_TOLERANCE = 0.002  # a pass that changes the energy by less than this share is the last
-_MOST_PASSES = 12
+_TOLERANCE = 0.002  # the share of the energy that is not worth another pass
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
@@ -66,18 +65,18 @@ def finest_problem(
     return Problem(table, half + half.T, voxels)
 
 
-def descend(problem: Problem, labels: np.ndarray, improve: Callable[[np.ndarray], None]) -> np.ndarray:
-    """Repeats a solver's pass until the energy stands still, and gives the best labels seen."""
-    best, labels = labels.copy(), labels.copy()
-    least = energy = problem.energy(labels)
-    for _ in range(_MOST_PASSES):
+def descend(
+    problem: Problem, start: np.ndarray, improve: Callable[[np.ndarray], None], patience: int = 1
+) -> np.ndarray:
+    """Repeats a solver's pass until `patience` of them gain next to nothing. Gives the best labels seen."""
+    best, labels, records = start.copy(), start.copy(), [problem.energy(start)]
+    while len(records) <= patience or records[-1 - patience] - records[-1] > _TOLERANCE * records[-1]:
         improve(labels)
         _settle(problem.costs, *problem.graph, labels, problem.voxels)
-        previous, energy = energy, problem.energy(labels)
-        if energy <= least:
-            best, least = labels.copy(), energy
-        if abs(previous - energy) <= _TOLERANCE * energy:
-            break
+        energy = problem.energy(labels)
+        if energy <= records[-1]:
+            best[:] = labels
+        records.append(min(energy, records[-1]))
     # Only now may supervoxels turn mixed. They stop pulling on their neighbours, which would drift in a pass.
     _settle(problem.costs, *problem.graph, best, 0)
     return best

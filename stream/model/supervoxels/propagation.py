@@ -19,7 +19,7 @@ def solve_by_propagation(problem: Problem, start: np.ndarray) -> np.ndarray:
         for step in (1, -1):
             _sweep(costs, *problem.graph, rows, messages, labels, step)
 
-    return descend(problem, start, sweep_both_ways)
+    return descend(problem, start, sweep_both_ways, patience=2)  # a pass may go uphill
 
 
 @compiled

@@ -9,9 +9,9 @@ from layerflow.model.supervoxels.superpixels import Superpixels
 
 _UNITS = 32  # to a nat
 _LEAST_PROBABILITY = 1e-4
-_BORDER = 2.5  # for each pixel of a border between like colours
+_BORDER = 1.8  # for each pixel of a border between like colours
 _BORDER_CONTRAST = 15.0  # the difference of colour that halves it
-_CHANGE = 1.5  # for each pixel whose label changes along the flow
+_CHANGE = 1.2  # for each pixel whose label changes along the flow
 _CHANGE_CONTRAST = 30.0
 _LINK_AREA = 4  # pixels to a vector of flow
 _DISSENT = 0.6  # for each pixel off its clique's label
@@ -25,10 +25,10 @@ def window_problem(
     superpixels: Superpixels, probabilities: np.ndarray, flows: np.ndarray, before: np.ndarray | None
 ) -> Problem:
     origins = _origins(flows, *superpixels.owners.shape[1:])
-    costs = _class_costs(superpixels, probabilities)
+    pairs, contrasts = _weighted_pairs(superpixels, origins)
+    costs = _class_costs(superpixels, probabilities, pairs)
     if before is not None:
         _reward_staying(costs, superpixels.owners[0], origins[0], before)
-    pairs, contrasts = _weighted_pairs(superpixels, origins)
     cliques, tolls = _find_cliques(superpixels, pairs, contrasts), _whole(_DISSENT * superpixels.areas)
     gammas = (_TRUNCATION * np.bincount(cliques + 1, tolls)[1:]).astype(np.int32)
     return finest_problem(_whole(costs - costs.min(axis=1, keepdims=True)), pairs, cliques, tolls, gammas)
@@ -60,10 +60,15 @@ def _whole(nats: np.ndarray) -> np.ndarray:
     return (nats * _UNITS + 0.5).astype(np.int32)
 
 
-def _class_costs(superpixels: Superpixels, probabilities: np.ndarray) -> np.ndarray:
+def _class_costs(superpixels: Superpixels, probabilities: np.ndarray, pairs: sparse.coo_array) -> np.ndarray:
+    """Probabilities are first averaged along the edges, since every stray one would split a coarse node."""
     scale = np.divide(probabilities.shape[2:], superpixels.owners.shape[1:])
     sampled = _sample(probabilities, superpixels.frames, (superpixels.centres + 0.5) * scale - 0.5)
-    return -np.log(sampled + _LEAST_PROBABILITY) * superpixels.areas[:, None]
+    areas = superpixels.areas[:, None]
+    sums = sampled * (_UNITS * areas)
+    _add_neighbours(sums, sampled, pairs.row, pairs.col, pairs.data)
+    totals = np.einsum("ij->i", sums)[:, None] + _LEAST_PROBABILITY
+    return -np.log(sums / totals + _LEAST_PROBABILITY) * areas
 
 
 def _find_cliques(superpixels: Superpixels, pairs: sparse.coo_array, contrasts: np.ndarray) -> np.ndarray:
@@ -97,6 +102,17 @@ def _sample(probabilities: np.ndarray, frames: np.ndarray, places: np.ndarray) -
             lower = plane[bottom, left] * (1 - across) + plane[bottom, right] * across
             sampled[node, label] = upper * (1 - down) + lower * down
     return sampled
+
+
+@compiled
+def _add_neighbours(
+    sums: np.ndarray, values: np.ndarray, first: np.ndarray, second: np.ndarray, weights: np.ndarray
+) -> None:
+    for pair in range(len(first)):
+        one, two, weight = first[pair], second[pair], np.float32(weights[pair])
+        for label in range(sums.shape[1]):
+            sums[one, label] += weight * values[two, label]
+            sums[two, label] += weight * values[one, label]
 
 
 @compiled
