@@ -80,9 +80,9 @@ def test_several_outputs_get_the_same_frames(run):
 
 def test_without_outputs_it_previews(run, monkeypatch):
     feeds = []
-    monkeypatch.setattr("layerflow.server.preview", feeds.append)
+    monkeypatch.setattr("layerflow.cli.live.preview", feeds.append)
     assert run("in.mp4 --effect mask --max-fps 5") == (0, [])
-    assert [(feed.source_name, feed.recipe.effect) for feed in feeds] == [("in.mp4", "mask")]
+    assert [(feed.name, feed.recipe.effect) for feed in feeds] == [("preview", "mask")]
 
 
 def test_one_picture_gives_one_picture(run, tmp_path):

@@ -73,16 +73,19 @@ def test_hdr_is_tone_mapped(tmp_path, transfer, white, dark):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
-def test_display_matrix_is_applied(tmp_path, turns, mirrored):
-    [stored] = noise(1)
-    path = write_video(
-        tmp_path / "a.mov",
-        [stored],
-        codec="png",
-        pix_fmt="rgb24",
-        prepare=lambda _, stream: stream.set_display_rotation(90 * turns, hflip=mirrored),
+@pytest.mark.parametrize(
+    ("codec", "pix_fmt"), [("png", "rgb24"), ("libx264", "yuv420p"), ("mjpeg", "yuvj420p")]
+)
+def test_display_matrix_is_applied(tmp_path, turns, mirrored, codec, pix_fmt):
+    def turn(_, stream):
+        stream.set_display_rotation(90 * turns, hflip=mirrored)
+
+    [stored], [picture] = (
+        read_pictures(
+            write_video(tmp_path / "a.mov", noise(1), codec=codec, pix_fmt=pix_fmt, prepare=prepare)
+        )
+        for prepare in (None, turn)
     )
-    [picture] = read_pictures(path)
     assert picture.flags.c_contiguous
     assert np.array_equal(picture, np.rot90(stored, turns)[:, :: -1 if mirrored else 1])
 

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
-from layerflow.cli import cameras, demo, doctor, flow, run, serve
+from layerflow.cli import batch, cameras, demo, doctor, flow, run, serve
 from layerflow.cli.signals import Interrupted, interrupts_as_exceptions
 from layerflow.errors import LayerflowError, ModelError
 
 # Each has `add_parser(subparsers)`, which sets the default `command` to a function of the parsed arguments.
 # That function returns the exit status.
-COMMANDS = (run, serve, flow, cameras, demo, doctor)
+COMMANDS = (run, batch, serve, flow, cameras, demo, doctor)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -59,7 +59,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _report(message: str, error: BaseException) -> None:
     line = "; ".join([message, *getattr(error, "__notes__", [])])
-    print("layerflow:", _without_logins(line), file=sys.stderr)
+    print("layerflow:", _printable(_without_logins(line)), file=sys.stderr)
 
 
 def _without_logins(message: str) -> str:
@@ -67,10 +67,21 @@ def _without_logins(message: str) -> str:
     return re.sub(r"(\w:/+)(?!USER:PASSWORD@)[^\s:/]*:.*@", r"\1", message)
 
 
+def _printable(line: str) -> str:
+    """A file's name may hold a line break, a terminal's escape codes, or bytes that are not UTF-8."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], line)
+
+
+class _OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return _printable(record.message)
+
+
 @contextmanager
 def _log_to_stderr() -> Iterator[None]:
     log = logging.getLogger("layerflow")
     handler, level = logging.StreamHandler(), log.level
+    handler.setFormatter(_OneLine())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

@@ -2,21 +2,31 @@
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from layerflow.pipeline.convert import Job, Outcome, convert
-from layerflow.pipeline.recipe import PERSON
+from layerflow.pipeline.job import Job, Outcome
 
 log = logging.getLogger("layerflow")
 
 
+@contextmanager
+def progress_bar(**looks: Any) -> Iterator[tqdm]:
+    """Drawn only on a terminal, below the log's lines."""
+    with tqdm(disable=None, leave=False, **looks) as bar, logging_redirect_tqdm([log]):
+        yield bar
+
+
 def convert_with_progress(job: Job) -> None:
+    from layerflow.pipeline.convert import convert  # A batch shows a bar too, and needs no model for it.
+
     started = time.perf_counter()
-    # `disable=None` draws the bar only on a terminal.
-    with tqdm(unit=" frames", disable=None, leave=False) as bar, logging_redirect_tqdm([log]):
+    with progress_bar(unit=" frames") as bar:
 
         def advance(total: int | None) -> None:
             bar.total = total
@@ -39,11 +49,7 @@ def _closing_line(job: Job, outcome: Outcome, elapsed_s: float) -> str:
         parts = [work, f"nothing moves, so {' and '.join(map(_fate, job.outputs))}"]
     if job.events is not None:
         parts.append(f"{job.events}: {counted(outcome.events, 'event')}")
-    if late := [hint.frame for hint in job.recipe.hints if hint.frame >= read]:
-        parts.append(f"the hint for frame {min(late)} was not used, as the last frame is {read - 1}")
-    if job.recipe.settings().model == PERSON and not outcome.found_figure:
-        parts.append("no person was found: --model none finds whatever moves instead")
-    return "; ".join(parts)
+    return "; ".join([*parts, *outcome.remarks(job.recipe)])
 
 
 def _fate(output: str | Path) -> str:

@@ -1,5 +1,7 @@
 """Conversions between a file's colours and the BT.709 RGB that the rest of layerflow works in."""
 
+from typing import cast
+
 import av
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
@@ -44,7 +46,7 @@ def rgb_of(frame: av.VideoFrame) -> np.ndarray:
     """For a frame that is RGB, or suits the kernel."""
     if frame.format.is_rgb:
         return np.ascontiguousarray(frame.to_ndarray())
-    planes = [np.frombuffer(plane, np.uint8).reshape(plane.height, -1) for plane in frame.planes]
+    planes = [np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1) for plane in frame.planes]
     full_range = frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p"
     return planes_to_rgb(Cpu(), planes, frame.width, LUMA_SHARES[frame.colorspace], full_range)
 

@@ -65,5 +65,5 @@ def open_sink(
         rules = OverwriteRules([*source.files, *other_inputs], overwrite)
         if path.suffix.lower() in PICTURE_OUTPUTS:
             return PictureSink(path, channels, rules, source.frame_count)
-        encoding = choose_encoding(path, channels, quality or Quality(), source.steady_rate)
+        encoding = choose_encoding(path, channels, quality or Quality(), source.has_steady_rate())
         return VideoSink(path, encoding, rules, source)

@@ -1,7 +1,7 @@
 """Sources of frames: a video file, and a sequence of pictures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
@@ -29,8 +29,8 @@ class Source(ABC):
     """
 
     sound_file: Path | None = None
-    steady_rate = True
     shortfall: str | None = None
+    shortfall_notes: Sequence[str] = ()
 
     def __init__(self, name: str, files: list[Path], fps: Fraction, frame_count: int | None) -> None:
         self.name = name
@@ -52,6 +52,9 @@ class Source(ABC):
         except av.FFmpegError as error:
             raise InputError(f"can't convert the pictures of {self.name}: {error.strerror}") from error
 
+    def has_steady_rate(self) -> bool:
+        return True
+
     @abstractmethod
     def _decode(self) -> Iterator[Decoded]: ...
 
@@ -64,15 +67,19 @@ class Source(ABC):
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self.close()
         if error_type is None and self.shortfall:
-            raise DamagedInputError(self.shortfall)
+            error = DamagedInputError(self.shortfall)
+            error.__notes__ = list(self.shortfall_notes)
+            raise error
 
 
 class VideoFile(Source):
     def __init__(self, path: Path) -> None:
-        self.sound_file = path
-        self.steady_rate = has_steady_rate(path)
         self._decoder = Decoder(path)
+        self.sound_file = path if self._decoder.has_sound else None
         super().__init__(str(path), [path], self._decoder.fps, self._decoder.estimate_frame_count())
+
+    def has_steady_rate(self) -> bool:
+        return has_steady_rate(self.files[0])
 
     def _decode(self) -> Iterator[Decoded]:
         yield from self._decoder

@@ -1,70 +1,37 @@
 """Converts one input file into a video or pictures, a file of events, or both."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from layerflow.errors import InputError
 from layerflow.media import Sink, Source, open_sink, open_source
-from layerflow.media.encodings import Quality
 from layerflow.media.event_file import EventFile
-from layerflow.media.overwrite import OverwriteRules, check_distinct
+from layerflow.media.overwrite import OverwriteRules
+from layerflow.model.settings import Settings
+from layerflow.model.setup import Setup
+from layerflow.pipeline.job import Job, Outcome
 from layerflow.pipeline.motion_log import MotionLog
 from layerflow.pipeline.painter import Painter
-from layerflow.pipeline.recipe import Recipe
 from layerflow.pipeline.stages import Shown, segmenting, writing
 from layerflow.pipeline.survey import Survey
 
 OnFrame = Callable[[int | None], object]
 
 
-@dataclass(frozen=True)
-class Job:
-    input: str | Path
-    output: str | Path | Sequence[str | Path] = ()  # one, or several that get the same pictures
-    events: str | Path | None = None
-    recipe: Recipe = field(default_factory=Recipe)
-    motion_margin_s: float | None = None  # if set, the output keeps only motion, and this much around it
-    fps: float | None = None
-    quality: Quality = field(default_factory=Quality)
-    overwrite: bool = False
-    other_inputs: Sequence[Path] = ()  # the files that the recipe was read from
+def convert(job: Job, on_frame: OnFrame = lambda total: None, setup: Setup | None = None) -> Outcome:
+    """`on_frame` is called after each frame of each pass, with the estimated number of such calls.
 
-    def __post_init__(self) -> None:
-        if not self.outputs and self.motion_margin_s is not None:
-            raise InputError("--only-motion needs --output")
-        if not self.outputs and self.recipe.effect != Recipe.effect:
-            raise InputError("--effect needs --output")
-        check_distinct(self.outputs)
-
-    @property
-    def outputs(self) -> Sequence[str | Path]:
-        return [self.output] if isinstance(self.output, str | Path) else self.output
-
-    @property
-    def output_names(self) -> str:
-        return " and ".join(map(str, self.outputs))
-
-
-@dataclass(frozen=True)
-class Outcome:
-    frames_read: int
-    frames_written: int
-    events: int
-    found_figure: bool
-
-
-def convert(job: Job, on_frame: OnFrame = lambda total: None) -> Outcome:
-    """`on_frame` is called after each frame of each pass, with the estimated number of such calls."""
+    `setup` is the recipe's model, where it is already loaded.
+    """
+    model = setup or job.recipe.settings()
     survey, sinks = Survey(job.recipe.zones), []
     with open_source(job.input, job.fps) as source, ExitStack() as stack:
         for hint in job.recipe.hints:  # Fail now, not at the hint's frame.
             hint.check_fits(source.shape.height, source.shape.width)
         painter = stack.enter_context(closing(Painter(job.recipe)))
         # Before the outputs, so that a model that can't load leaves nothing behind.
-        shown = survey.watch(stack.enter_context(segmenting(source, job.recipe.settings())))
+        shown = survey.watch(stack.enter_context(segmenting(source, model)))
         others = [*job.other_inputs, *painter.files]
         for output in job.outputs:
             sink = open_sink(
@@ -95,22 +62,21 @@ def convert(job: Job, on_frame: OnFrame = lambda total: None) -> Outcome:
             for sink in sinks:
                 sink.kept = kept
             if kept:
-                again = stack.enter_context(_second_pass(job, kept.end_s))
+                again = stack.enter_context(_second_pass(job, model, kept.end_s))
                 _paint(_counting(again, on_frame, total), painter, sinks, source)
 
         written = sinks[0].frames_written if sinks else 0
-        if source.shortfall:
-            source.shortfall += _what_was_saved(job, written)
+        source.shortfall_notes = _what_was_saved(job, written)
     return Outcome(survey.frames, written, survey.events, survey.found_figure)
 
 
 @contextmanager
-def _second_pass(job: Job, until_s: float) -> Iterator[Iterator[Shown]]:
+def _second_pass(job: Job, model: Settings | Setup, until_s: float) -> Iterator[Iterator[Shown]]:
     """Spares holding a margin's frames. It skips none, since each result depends on those before."""
     # Only closed: the first pass reports any damage.
     with (
         closing(open_source(job.input, job.fps)) as source,
-        segmenting(source, job.recipe.settings()) as shown,
+        segmenting(source, model) as shown,
     ):
         yield takewhile(lambda item: item[0].time_s < until_s, shown)
 
@@ -131,7 +97,7 @@ def _paint(shown: Iterable[Shown], painter: Painter, sinks: list[Sink], source: 
                     write(picture, result.time_s, duration_s)
 
 
-def _what_was_saved(job: Job, written: int) -> str:
+def _what_was_saved(job: Job, written: int) -> list[str]:
     which = "that could be read" if job.motion_margin_s is None else "with motion"
-    frames = f"; the {written} frames {which} are in {job.output_names}" if written else ""
-    return frames + (f"; the events are in {job.events}" if job.events else "")
+    frames = [f"the {written} frames {which} are in {job.output_names}"] if written else []
+    return frames + ([f"the events are in {job.events}"] if job.events else [])

@@ -13,13 +13,14 @@ from layerflow.media import Sink, Source
 from layerflow.model.result import Result
 from layerflow.model.segmenter import segment_timed
 from layerflow.model.settings import Settings
+from layerflow.model.setup import Setup
 from layerflow.pipeline.queues import depth_for, read_ahead, write_behind
 
 Shown = tuple[Result, float]  # with the seconds for which its frame is on screen
 
 
 @contextmanager
-def segmenting(source: Source, settings: Settings) -> Iterator[Iterator[Shown]]:
+def segmenting(source: Source, model: Settings | Setup) -> Iterator[Iterator[Shown]]:
     """The model is loaded on entry. No frame is read until the first result is asked for."""
     durations_s: deque[float] = deque()
     with read_ahead(source.frames(), _depth(source)) as frames:
@@ -29,7 +30,7 @@ def segmenting(source: Source, settings: Settings) -> Iterator[Iterator[Shown]]:
                 durations_s.append(frame.duration_s)
                 yield frame.rgb, frame.time_s
 
-        yield ((result, durations_s.popleft()) for result in segment_timed(timed_pictures(), settings))
+        yield ((result, durations_s.popleft()) for result in segment_timed(timed_pictures(), model))
 
 
 @contextmanager

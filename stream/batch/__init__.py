@@ -1,0 +1,1 @@
+"""Converts every video under a folder, in worker processes here or on a Ray cluster."""

@@ -1,0 +1,100 @@
+"""Converts one video of a batch into the staging folder. This runs in a worker, local or Ray's."""
+
+import logging
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import cv2
+
+from layerflow.batch.stamps import Stamp
+from layerflow.batch.tasks import Converted, Order
+from layerflow.errors import InputError, LayerflowError, OutputError
+from layerflow.media.sink import output_errors
+from layerflow.model.setup import Setup, load_setup
+from layerflow.pipeline.convert import convert
+
+_loaded: dict[str, Setup] = {}  # by the options' fingerprint
+
+
+def convert_video(
+    order: Order, path: Path, threads: int, tell: Callable[[float | str], object] = lambda news: None
+) -> Converted | LayerflowError:
+    """`tell` gets the share that is done, and what the user should know at once."""
+    cv2.setNumThreads(threads)  # The codecs follow this too.
+    folder = order.staging / uuid.uuid4().hex
+    try:
+        with _log_kept(tell) as warnings:
+            return _convert(order, path, folder, tell, warnings)
+    except Exception as error:  # Whatever one video sets off, the rest go on.
+        shutil.rmtree(folder, ignore_errors=True)
+        return _portable(error, folder)
+
+
+def _convert(
+    order: Order, path: Path, folder: Path, tell: Callable[[float], object], warnings: list[str]
+) -> Converted:
+    with output_errors(order.staging):
+        folder.mkdir()
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # Reading a pipe would never end.
+            raise InputError(f"{path} is not a regular file")
+        source = Stamp.of(path)
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from error
+    job, frames = order.job, count(1)
+    job = replace(
+        job,
+        input=path,
+        output=[folder / name for name in job.outputs],
+        events=job.events and folder / job.events,
+    )
+    if order.options not in _loaded:
+        _loaded[order.options] = load_setup(job.recipe.settings(), may_look_ahead=True)
+    outcome = convert(
+        job, lambda total: tell(min(next(frames) / total, 1.0) if total else 0.0), _loaded[order.options]
+    )
+    if not source.found_at(path):
+        raise InputError(f"{path} changed while it was read")
+    with output_errors(folder):
+        outputs = {output.suffix: _secured(output) for output in sorted(folder.iterdir())}
+    return Converted(folder.name, source, outputs, outcome, warnings)
+
+
+def _secured(path: Path) -> Stamp:
+    """On the disk before it gets its name, or a power cut could leave that name on half a file."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+    return Stamp.of(path)
+
+
+def _portable(error: Exception, folder: Path) -> LayerflowError:
+    """Without the notes and names of staged files, which are gone."""
+    if isinstance(error, OutputError) and str(folder) in str(error):
+        return OutputError(f"can't write its output: {str(error).rpartition(': ')[2]}")
+    if isinstance(error, LayerflowError):
+        return type(error)(str(error))
+    return LayerflowError("out of memory" if isinstance(error, MemoryError) else repr(error))
+
+
+@contextmanager
+def _log_kept(tell: Callable[[str], object]) -> Iterator[list[str]]:
+    warnings: list[str] = []
+
+    class Keeper(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            (warnings.append if record.levelno >= logging.WARNING else tell)(record.getMessage())
+
+    log, keeper = logging.getLogger("layerflow"), Keeper()
+    log.setLevel(logging.INFO)
+    log.addHandler(keeper)
+    try:
+        yield warnings
+    finally:
+        log.removeHandler(keeper)
