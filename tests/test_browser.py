@@ -173,6 +173,7 @@ def test_the_page_says_what_to_do_without_a_camera(start_site, visit):
             turn_on_camera(page)
             expect(page.locator("#notice")).to_contain_text(words)
             expect(page.get_by_role("button", name="Try again")).to_be_focused()
+            page.close()
 
 
 def test_the_page_says_when_the_server_is_gone_and_finds_it_again(visit, scene_file):

@@ -15,7 +15,7 @@ from media_files import GREEN, flat, moving_square, numbered, write_video
 
 from layerflow.cli.main import main
 from layerflow.errors import InputError
-from layerflow.media.live import cameras
+from layerflow.media.live import cameras, reader
 from layerflow.media.live.arrivals import Damaged, Picture, decode
 from layerflow.media.live.inputs import InputOptions
 from layerflow.model.zones import Zone
@@ -166,7 +166,8 @@ def test_a_webcam_opens_as_mjpeg_where_offered_and_tells_its_real_mode(webcams, 
     assert caplog.messages == ["Desk Cam Wide: 64x48 at 20 frames a second, wrapped_avframe in yuyv422"]
 
 
-def test_a_webcam_is_released_when_nobody_watches_and_retried_when_unplugged(webcams):
+def test_a_webcam_is_released_when_nobody_watches_and_retried_when_unplugged(webcams, monkeypatch):
+    monkeypatch.setattr(reader, "FIRST_RETRY_S", 0.05)
     feed = Feed("a", "0", PLAIN)
     with ExitStack() as stack:
         stack.callback(feed.stop)
@@ -183,7 +184,7 @@ def test_a_webcam_is_released_when_nobody_watches_and_retried_when_unplugged(web
         seen.wait_for_more(1)
         card = seen.frames[-1].to_ndarray(format="gray")
         assert card.shape == (48, 64) and np.median(card) < 60 < card.max()
-        assert np.diff(webcams.attempts)[0] > 0.4
+        assert np.diff(webcams.attempts)[0] > 0.09
         webcams.plugged_in = True
         wait_for(lambda: feed.counters().state == "live")
     assert feed.counters().reconnects == 1

@@ -17,6 +17,7 @@ from media_files import GREEN, beep_span_s, flat, noise, read_frames, read_pictu
 
 from layerflow.errors import OutputError
 from layerflow.media.encodings import Quality
+from layerflow.media.filters import FilterChain, video_buffer
 from layerflow.media.live.arrivals import Sound
 from layerflow.media.live.coded import Layout
 from layerflow.media.live.encoder import LiveEncoder
@@ -25,7 +26,7 @@ from layerflow.media.live.motion_gate import MotionGate
 from layerflow.media.live.recorder import Recorder
 from layerflow.media.live.segments import Limits
 from layerflow.media.live.virtual_camera import VirtualCamera
-from layerflow.media.yuv import Yuv420, yuv_frame
+from layerflow.media.yuv import wrap, yuv_frame, yuv_planes
 from layerflow.model.events import Event
 from layerflow.pipeline.lanes import Backlog
 
@@ -34,10 +35,10 @@ FPS = 8
 
 def packets(seconds, sound=lambda time_s: None, picture=lambda index: flat((index,) * 3)):
     """A picture's level is its number. `sound` gives the loudness at a time, or None for a gap."""
-    encoder, yuv = LiveEncoder(Layout(64, 48, sound(0) is not None), Quality(10)), Yuv420()
+    encoder = LiveEncoder(Layout(64, 48, sound(0) is not None), Quality(10))
     for index in range(seconds * FPS):
         time_s = index / FPS
-        yield from encoder.picture(yuv_frame(yuv.planes(picture(index)), time_s))
+        yield from encoder.picture(yuv_frame(yuv_planes(picture(index)), time_s))
         if (loudness := sound(time_s)) is not None:
             tone = (loudness * np.sin(np.arange(8000 // FPS) * np.pi / 4)).astype(np.float32)
             frame = av.AudioFrame.from_ndarray(tone[None], "flt", "mono")
@@ -173,7 +174,7 @@ def test_the_virtual_camera_gets_true_colours_or_says_what_to_do(monkeypatch):
             raise RuntimeError("'v4l2loopback' backend:\nin use")
         return SimpleNamespace(send=sent.append, close=lambda: None)
 
-    frame = yuv_frame(Yuv420().planes(flat(GREEN)), 0)
+    frame = yuv_frame(yuv_planes(flat(GREEN)), 0)
     monkeypatch.setitem(sys.modules, "pyvirtualcam", SimpleNamespace(Camera=camera))
     VirtualCamera("virtualcam").write(frame)
     assert sent[0].shape == (48, 64, 3) and sent[0][9, 9].tolist() == pytest.approx(GREEN, abs=2)
@@ -191,10 +192,10 @@ def test_filters_are_freed_without_the_collector():
     gc.disable()
     try:
         before = graphs()
-        converter = Yuv420()
-        converter.planes(flat(GREEN))
+        chain = FilterChain([video_buffer(wrap(flat(GREEN))), "format=gray", "buffersink"])
+        assert list(chain.process(wrap(flat(GREEN))))
         assert graphs() == before + 1
-        del converter
+        del chain
         assert graphs() == before
     finally:
         gc.enable()

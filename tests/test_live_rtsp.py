@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from urllib.parse import quote
 
 import av
 import numpy as np
@@ -18,7 +19,7 @@ from live_tools import Camera, Clip, free_port, mediamtx, need_program, start_me
 from media_files import beep_span_s, flat, moving_square, noise, read_frames, write_video
 
 from layerflow.cli.main import main
-from layerflow.media.live import inputs
+from layerflow.media.live import inputs, reader
 from layerflow.media.live.inputs import InputOptions
 from layerflow.pipeline.feed import Feed
 from layerflow.pipeline.outlets import Outlets, Plan
@@ -70,7 +71,9 @@ def command(tmp_path):
 
 
 def test_a_camera_that_reboots_goes_silent_and_changes(mediamtx, tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "READ_TIMEOUT_S", 0.4)
+    monkeypatch.setattr(inputs, "READ_TIMEOUT_S", 0.3)
+    monkeypatch.setattr(reader, "FIRST_RETRY_S", 0.05)
+    monkeypatch.setattr(reader, "LONGEST_RETRY_S", 0.05)
     feed = Feed("yard", mediamtx.url("yard"), PLAIN)
 
     def wait_until(state):
@@ -115,7 +118,9 @@ def test_passwords_work_and_stay_secret(start_mediamtx, tmp_path, capfd, passwor
         feed = Feed("yard", server.url("yard", f"ann:{password}"), PLAIN, must_open=True)
         with watching(feed) as seen:
             seen.wait_for_more(1)
-        status = main(["run", server.url("gone", f"ann:{password}"), "-o", str(tmp_path / "out.mp4")])
+        status = main(
+            ["run", server.url("gone", f"ann:{quote(password, safe='')}"), "-o", str(tmp_path / "out.mp4")]
+        )
     [line] = capfd.readouterr().err.splitlines()
     assert (
         status == 1

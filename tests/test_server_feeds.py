@@ -26,7 +26,7 @@ from server_fixtures import (
 )
 from server_tools import Client, next_jpeg, read_jpeg
 
-from layerflow.media.yuv import Yuv420, yuv_frame
+from layerflow.media.yuv import yuv_frame, yuv_planes
 from layerflow.scenes import texture
 from layerflow.server.encoder import LiveEncoder
 from layerflow.server.pictures import Viewer
@@ -81,7 +81,7 @@ def jpeg_after(*pictures):
 
     def subscribe(callback):
         for picture in pictures:
-            callback(yuv_frame(Yuv420().planes(picture), 0.0), 0.0)
+            callback(yuv_frame(yuv_planes(picture), 0.0), 0.0)
 
     async def view():
         return read_jpeg(await Viewer(subscribe).jpeg())
@@ -118,7 +118,7 @@ def encode(codec, frames, estimate=None, fps=30, keyframe_at=None):
     """The bytes of each of so many frames of 720p noise, which take whatever the encoder allows."""
     encoder = LiveEncoder(RTCRtpCodecParameters(f"video/{codec}", 90_000))
     config = EncoderConfig(max_payload_size=1200, target_bitrate=estimate)
-    planes, sizes = Yuv420().planes(texture(np.random.default_rng(0), 720, 1280, (128, 128, 128), 20.0)), []
+    planes, sizes = yuv_planes(texture(np.random.default_rng(0), 720, 1280, (128, 128, 128), 20.0)), []
     for index in range(frames):
         frame = yuv_frame(np.roll(planes, 97 * index * (keyframe_at is None), 1), index / fps)
         payloads, stamp = encoder.encode(frame, config=config, force_keyframe=index == keyframe_at)
@@ -128,7 +128,7 @@ def encode(codec, frames, estimate=None, fps=30, keyframe_at=None):
 
 
 def test_the_bitrate_fits_the_size_and_yields_to_the_viewers_estimate():
-    assert 3.2e6 < 8 * 30 * encode("H264", 40)[10:].mean() < 5e6
+    assert 3e6 < 8 * 30 * encode("H264", 40)[10:].mean() < 5e6  # aiortc's own stops at 3 Mbit/s
     for fps in 30, 5:
         assert 2.5e5 < 8 * fps * encode("H264", 40, estimate=600_000, fps=fps)[20:].mean() < 7.5e5
 

@@ -29,6 +29,7 @@ from server_fixtures import (
 from server_tools import Client
 
 from layerflow.media.live.card import GREY
+from layerflow.pipeline import channel
 from layerflow.server import ice, peer
 from layerflow.server.config import Config
 
@@ -121,7 +122,8 @@ def test_a_picture_over_the_limit_ends_its_peer_with_the_reason(server):
         assert client.count == 0
 
 
-def test_a_publisher_feeds_viewers_and_gives_way_to_the_next(server):
+def test_a_publisher_feeds_viewers_and_gives_way_to_the_next(server, monkeypatch):
+    monkeypatch.setattr(channel, "SILENCE_S", 0.3)
     with (
         Client() as viewer,
         Client(SCENE, receive=False) as first,

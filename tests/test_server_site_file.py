@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from server_fixtures import running_site
+from server_fixtures import network, running_site  # noqa: F401
 
 from layerflow.cli.main import main
 from layerflow.cli.site_file import read_site
 from layerflow.errors import InputError
 from layerflow.model.zones import Zone, load_zones
+from layerflow.pipeline.recipe import Recipe
 
 EXAMPLE = (Path(__file__).parents[1] / "examples/feeds.toml").read_text()
 SECRET = "s3cr@t/word"
@@ -109,7 +110,10 @@ def test_defaults_reach_only_the_feeds_that_have_a_use_for_them():
             "a drive",
             marks=pytest.mark.skipif(sys.platform == "win32", reason=""),
         ),
-        (f"{YARD}events = 'a/../e.jsonl'\n[feeds.b]\nwhip = true\nevents = 'e.jsonl'", "with feeds.yard"),
+        (
+            f"{YARD}events = 'a/../e.jsonl'\n[feeds.b]\nwhip = true\nevents = 'e.jsonl'",
+            "feeds.b: events: feeds.yard writes e.jsonl too",
+        ),
         (f"[defaults]\noutput = '${{LOBBY_ADDRESS}}'\n{YARD}[feeds.b]\nwhip = true", "the same address"),
         (f"[server]\nport = 70000\n{YARD}", "server.port: must be a whole number from 0 to 65535"),
         (f"[mqtt]\n{YARD}", "mqtt: host must be"),
@@ -124,6 +128,12 @@ def test_a_mistake_is_named_with_its_key(text, words):
         read(text)
     message = str(refusal.value)
     assert message.startswith("feeds.toml: ") and words in message and SECRET not in message
+
+
+def test_options_for_more_labels_reach_the_recipe():
+    shared = "[defaults]\nlayers = 3\nclasses = ['car', 7]\nsolver = 'cuts'\nmodel-input = 'unit'\n"
+    recipe = read(shared + YARD).feeds["yard"].recipe
+    assert (recipe.layers, recipe.classes, recipe.solver) == (3, None, Recipe.solver)  # It has no model.
 
 
 def test_a_mangled_file_gives_a_site_or_one_line():

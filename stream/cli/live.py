@@ -1,4 +1,4 @@
-"""Runs a feed into its outputs until it ends, fails or is interrupted, and says how it went."""
+"""`layerflow run` on a live source: into its outputs until it ends or is interrupted, or into a preview."""
 
 import argparse
 import logging

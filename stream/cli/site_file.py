@@ -1,8 +1,10 @@
 """Reads the file of `serve --config`, and checks all of it before anything starts."""
 
 import argparse
+import os
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,13 @@ from layerflow.cli.recipe_options import read_recipe
 from layerflow.cli.serve_options import add_server_options, matching, read_config, whole
 from layerflow.cli.tables import BACKSLASHES, Options, Verbatim, checked_table, known_key, located
 from layerflow.errors import InputError
-from layerflow.media.live.address import expand_variables
+from layerflow.media.live.address import expand_variables, is_address
 from layerflow.model.zones import Zone
 from layerflow.pipeline.channel import Channel
 from layerflow.pipeline.feed import Feed
-from layerflow.pipeline.outlets import Outlets, Plan, check_apart, is_stream
+from layerflow.pipeline.outlets import Outlets, Plan, is_stream
 from layerflow.pipeline.processor import check_loads
-from layerflow.pipeline.recipe import HIDING_EFFECTS, Recipe
+from layerflow.pipeline.recipe import HIDING_EFFECTS, NO_MODEL, Recipe
 from layerflow.server.config import MqttConfig, check_feed_name
 from layerflow.server.mqtt import Broker
 from layerflow.server.relay import Relay
@@ -71,24 +73,27 @@ class _Feeds:
     def __init__(self, defaults: object, broker: Broker | None) -> None:
         self._options, self._broker = _feed_options(), broker
         self._shared = self._options.read(defaults, "defaults")
-        self._plans: dict[str, Plan] = {}
+        self._names: set[str] = set()
+        self._writers: dict[str, str] = {}  # by the file or address that each writes
+        self._checked: set[Recipe] = set()
         self.channels: list[Channel] = []
         self.outlets: dict[str, Outlets] = {}
 
     def add(self, name: str, table: object) -> None:
         with located("feeds"):
             check_feed_name(name)
-            if name.casefold() in map(str.casefold, self._plans):
+            if name.casefold() in self._names:
                 raise InputError(f"two feeds are called {name}, in capitals or not")
+            self._names.add(name.casefold())
         own = self._options.read(table, f"feeds.{name}")
         with located(f"feeds.{name}"):
             if own.get("mqtt") and not self._broker:
                 raise InputError("mqtt needs a table [mqtt], with the broker's host")
             arguments = self._arguments(name, own)
             plan = read_plan(arguments)
-            self._check_apart(plan)
-            channel = _channel(name, arguments, plan)
-            self.outlets[name], self._plans[name] = Outlets(channel, plan), plan
+            self._claim(name, plan)
+            channel = _channel(name, arguments, self._recipe(arguments), plan)
+            self.outlets[name] = Outlets(channel, plan)
         if self._broker and arguments.mqtt:
             FeedTopics(self._broker, channel)
         self.channels.append(channel)
@@ -97,7 +102,7 @@ class _Feeds:
         unmarked: dict[str, Any] = {"zone": [], "zones": [], "figure": [], "ground": []}
         with located("defaults"):
             arguments = self._arguments("camera", unmarked)
-            return read_recipe(arguments), arguments.max_fps
+            return self._recipe(arguments), arguments.max_fps
 
     def _arguments(self, name: str, own: dict[str, Any]) -> argparse.Namespace:
         values = self._options.defaults | self._shared | own
@@ -108,19 +113,32 @@ class _Feeds:
         values["zone"] = [*tables, *values["zone"]]
         return argparse.Namespace(**values)
 
-    def _check_apart(self, plan: Plan) -> None:
-        if "-" in plan.targets:
-            raise InputError("a server's output and events can't be -: name a file, a pipe or an address")
-        for other, theirs in self._plans.items():
-            with located(f"it shares a place with feeds.{other} (in a path, {_NAME} is the feed's name)"):
-                check_apart([*theirs.targets, *plan.targets])
+    def _recipe(self, arguments: argparse.Namespace) -> Recipe:
+        recipe = read_recipe(arguments)
+        if (unmarked := replace(recipe, zones=(), hints=())) not in self._checked:
+            check_loads(unmarked)
+            self._checked.add(unmarked)
+        return recipe
+
+    def _claim(self, name: str, plan: Plan) -> None:
+        for text in plan.targets:
+            key = "output" if text in plan.outputs else "events"
+            if text == "-":
+                raise InputError(f"a server's {key} can't be -: name a file or a pipe")
+            with located(key):
+                place = (
+                    expand_variables(text) if is_address(text) else os.path.normcase(os.path.realpath(text))
+                )
+                if (writer := self._writers.setdefault(place, name)) != name:
+                    shown = "the same address" if is_address(text) else text
+                    raise InputError(
+                        f"feeds.{writer} writes {shown} too: give each its own, such as with {_NAME}"
+                    )
 
 
-def _channel(name: str, arguments: argparse.Namespace, plan: Plan) -> Channel:
+def _channel(name: str, arguments: argparse.Namespace, recipe: Recipe, plan: Plan) -> Channel:
     if (arguments.source is None) != bool(arguments.whip):
         raise InputError("it needs either a source (an address, a webcam or a file) or whip = true")
-    recipe = read_recipe(arguments)
-    check_loads(recipe)
     if arguments.whip:
         return Relay(name, recipe, arguments.max_fps, arguments.size)
     options = read_input_options(arguments, plan, repeat=True)
@@ -137,7 +155,11 @@ def _without_use(values: Mapping[str, Any]) -> set[str]:
         "invert": values["effect"] in HIDING_EFFECTS,
         "snapshots": values["events"] is not None,
         "margin": records and values["only_motion"],
-    } | dict.fromkeys(["only_motion", "segment", "keep_size", "keep_age"], records)
+    }
+    uses |= dict.fromkeys(["only_motion", "segment", "keep_size", "keep_age"], records)
+    uses |= dict.fromkeys(
+        ["classes", "class_names", "model_input", "solver"], values["model"] not in (None, NO_MODEL)
+    )
     return {key for key, has_use in uses.items() if not has_use}
 
 

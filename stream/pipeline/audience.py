@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from layerflow.media.live.arrivals import Sound
-from layerflow.media.yuv import Yuv420, yuv_frame
+from layerflow.media.yuv import yuv_frame, yuv_planes
 from layerflow.model.events import Event
 
 log = logging.getLogger("layerflow")
@@ -42,7 +42,7 @@ class Audience:
     """`present` is set while there is a member. `on_change` is called when one has joined or left."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
-        self._on_change, self._lock, self._yuv = on_change, threading.Lock(), Yuv420()
+        self._on_change, self._lock = on_change, threading.Lock()
         self.present = threading.Event()
         self.members: tuple[Subscription, ...] = ()
 
@@ -66,7 +66,7 @@ class Audience:
 
     def show(self, paint: Paint, time_s: float, received_s: float) -> None:
         if takers := [(member, member.on_picture) for member in self.members if member.on_picture]:
-            planes = self._yuv.planes(paint())
+            planes = yuv_planes(paint())
             for member, on_picture in takers:
                 self._call(member, on_picture, yuv_frame(planes, time_s), received_s)
 

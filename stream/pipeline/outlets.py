@@ -55,7 +55,9 @@ class Plan:
     quality: Quality = field(default_factory=Quality)
 
     def __post_init__(self) -> None:
-        check_apart(self.targets)
+        check_distinct(text for text in self.targets if not is_address(text))
+        if len(set(self.targets)) < len(self.targets):
+            raise InputError("the same address is given twice as an output")
         if self.snapshots and self.events is None:
             raise InputError("--snapshots needs --events")
         if all(map(is_stream, self.outputs)):
@@ -79,12 +81,6 @@ class Plan:
         for folder in *folders, *filter(None, [self.snapshots]):
             with output_errors(folder):
                 check_room(folder, self.limits.min_free_bytes)
-
-
-def check_apart(targets: Sequence[str]) -> None:
-    check_distinct(text for text in targets if not is_address(text))
-    if len(set(targets)) < len(targets):
-        raise InputError("the same address is given twice as an output")
 
 
 class Outlets:

@@ -1,6 +1,7 @@
 """Segments and paints one live frame at a time."""
 
 import threading
+from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
 from math import inf
@@ -8,12 +9,12 @@ from math import inf
 import numpy as np
 
 from layerflow.media.upright import Decoded, Shape, Upright
-from layerflow.media.yuv import Yuv420, yuv_frame
+from layerflow.media.yuv import yuv_frame, yuv_planes
 from layerflow.model.devices import open_device
 from layerflow.model.hints import Hint
 from layerflow.model.result import Result
 from layerflow.model.settings import Settings
-from layerflow.model.setup import load_setup
+from layerflow.model.setup import Setup, load_setup
 from layerflow.model.stream import Stream
 from layerflow.pipeline.painter import Painter
 from layerflow.pipeline.recipe import PERSON, Recipe
@@ -29,7 +30,9 @@ class Processor:
     """Making one loads the model and the kernels, which takes from a moment to a minute."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self._stream, self._painter = _load(recipe, None)
+        self._setup = load_setup(recipe.settings(), may_look_ahead=False)
+        self._stream = Stream(self._setup, may_look_ahead=False)
+        self._painter = _rehearsed_painter(recipe, self._setup)
         self.recipe = recipe
         self._painted_s, self._played_s = inf, 0.0
 
@@ -43,14 +46,15 @@ class Processor:
         return self._painter.paint(result, self._played_s)
 
     def change(self, recipe: Recipe) -> None:
-        """What the model has learnt stays, unless the recipe needs another model."""
-        same_model = _model_of(recipe) == _model_of(self.recipe)
-        if _unmarked(recipe) != _unmarked(self.recipe):
-            self._stream, painter = _load(recipe, self._stream if same_model else None)
-            self._painter.close()
-            self._painter, self._played_s = painter, 0.0
-        if same_model and recipe.zones != self.recipe.zones:
+        """What the model has learnt stays, unless the recipe needs another. If this fails, only close it."""
+        if _model_of(recipe) != _model_of(self.recipe):
+            self._setup = load_setup(recipe.settings(), may_look_ahead=False)
+            self._stream = Stream(self._setup, may_look_ahead=False)
+        elif recipe.zones != self.recipe.zones:
             self._stream.set_zones(recipe.zones)
+        if _unmarked(recipe) != _unmarked(self.recipe):
+            self._painter.close()
+            self._painter, self._played_s = _rehearsed_painter(recipe, self._setup), 0.0
         self.recipe = recipe
 
     def hint(self, hint: Hint) -> None:
@@ -69,7 +73,7 @@ def check_loads(recipe: Recipe) -> None:
     Painter(recipe).close()
     settings = _model_of(recipe)
     open_device(settings.device)
-    if settings.model not in (None, PERSON) or settings.features:
+    if settings.model not in (None, PERSON) or settings.features or settings.classes or settings.class_names:
         load_setup(settings, may_look_ahead=False)
 
 
@@ -81,29 +85,22 @@ def _model_of(recipe: Recipe) -> Settings:
     return _unmarked(recipe).settings()
 
 
-def _load(recipe: Recipe, stream: Stream | None) -> tuple[Stream, Painter]:
+def _rehearsed_painter(recipe: Recipe, setup: Setup) -> Painter:
+    """A frame through a throwaway model loads every kernel, once for all feeds with this recipe."""
     painter = Painter(recipe)
-    try:
-        stream = stream or Stream(recipe.settings(), may_look_ahead=False)
-        _rehearse(_unmarked(recipe), painter)
-        return stream, painter
-    except BaseException:
-        painter.close()
-        raise
-
-
-def _rehearse(recipe: Recipe, painter: Painter) -> None:
-    """A frame through a throwaway model loads every kernel, for all feeds with this recipe."""
-    with _rehearsing:
-        if recipe not in _rehearsed:
-            stream = Stream(recipe.settings(), may_look_ahead=False)
+    with ExitStack() as on_failure, _rehearsing:
+        on_failure.callback(painter.close)
+        if _unmarked(recipe) not in _rehearsed:
+            stream = Stream(replace(setup, settings=_model_of(recipe)), may_look_ahead=False)
             (result,) = stream.push(_black_frame(), 0.0)
-            Yuv420().planes(painter.paint(result, 0.0))
-            _rehearsed.append(recipe)
+            yuv_planes(painter.paint(result, 0.0))
+            _rehearsed.append(_unmarked(recipe))
+        on_failure.pop_all()
+    return painter
 
 
 def _black_frame() -> np.ndarray:
     """Converted as a camera's is, which has kernels too."""
-    coded = yuv_frame(Yuv420().planes(np.zeros((_REHEARSAL.height, _REHEARSAL.width, 3), np.uint8)), 0.0)
+    coded = yuv_frame(yuv_planes(np.zeros((_REHEARSAL.height, _REHEARSAL.width, 3), np.uint8)), 0.0)
     (frame,) = Upright(_REHEARSAL).convert(Decoded(coded, Fraction(1), 0.0, 0.0))
     return frame.rgb

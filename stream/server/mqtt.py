@@ -10,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, Self
 
-from paho.mqtt.client import Client, MQTTMessageInfo, MQTTv5
+from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -66,9 +66,8 @@ class Broker:
             goodbye = self._client.publish(self.status_topic, OFFLINE, qos=1, retain=True)
         with suppress(RuntimeError, ValueError):  # It is not connected, or its queue is full.
             goodbye.wait_for_publish(CLOSE_WAIT_S)
-            if goodbye.is_published():  # Otherwise the last will has to say it.
-                self._client.disconnect()
-        self._client.reconnect_delay_set(EXPIRY_S, EXPIRY_S)
+        # If the goodbye is still in the queue, the last will says the same.
+        self._client.disconnect(ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message"))
 
     def retain(self, topic: str, value: str, fleeting: bool = False) -> None:
         """The broker gets the latest value, now or when it is back."""
@@ -82,12 +81,12 @@ class Broker:
             self._waiting.append((time.monotonic(), topic, message))
             self._send_waiting()
 
-    def _publish_state(self, topic: str, value: str, fleeting: bool) -> MQTTMessageInfo:
+    def _publish_state(self, topic: str, value: str, fleeting: bool) -> None:
         properties = Properties(PacketTypes.PUBLISH)
         if fleeting:
             properties.MessageExpiryInterval = EXPIRY_S
         # At a higher QoS, paho would send an old value again after the new one, on reconnecting.
-        return self._client.publish(topic, value, qos=0, retain=True, properties=properties)
+        self._client.publish(topic, value, qos=0, retain=True, properties=properties)
 
     def _publish_states(self, only_fleeting: bool) -> None:
         # The status comes last, so that nobody trusts a value from before.

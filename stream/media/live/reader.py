@@ -94,6 +94,8 @@ class Reader:
             return "it does not answer"
         except av.FFmpegError as error:
             return error.strerror
+        except (OSError, ValueError, LookupError) as error:  # PyAV meets some odd streams with these.
+            return f"it can't be read ({type(error).__name__})"
         if not source.reopens and not self.pictures:
             return "it has no frame that can be decoded"
         return "the stream ended" if source.reopens and not source.is_file else None
