@@ -12,7 +12,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 from footage import STREET_CLASSES, STREET_FPS, street
-from measures import mean_iou
+from measures import flicker, mean_iou
 
 import layerflow
 from layerflow.model.supervoxels import window as windows
@@ -83,6 +83,10 @@ def main() -> None:
     print(f"the bare network: mIoU {mean_iou(bare, truths, STREET_CLASSES):.3f}")
     for solver in windows.SOLVERS:
         compare(stream_windows(pictures, model, solver, arguments.preset), solver, truths)
+        segmenter = layerflow.Segmenter(fps=STREET_FPS, model=model, solver=solver, preset=arguments.preset)
+        live = [segmenter.push(rgb).labels for rgb in pictures]
+        score = mean_iou(live, truths, STREET_CLASSES)
+        print(f"  a frame at a time: mIoU {score:.3f}, flicker {flicker(pictures, live):.2%}")
 
 
 if __name__ == "__main__":

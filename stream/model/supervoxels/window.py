@@ -1,5 +1,6 @@
 """Labels a window of frames at once."""
 
+import cv2
 import numpy as np
 
 from layerflow.model.supervoxels.coarse_to_fine import solve_coarse_to_fine
@@ -44,7 +45,9 @@ class Window:
         return build_tree(self.problem, [self._superpixels.blocks(*cells) for cells in _BLOCKS])
 
     def paint(self, labels: np.ndarray) -> np.ndarray:
-        return self._classes[labels[: self.problem.voxels]].take(self._superpixels.owners)
+        """Where two classes meet, a median is a vote. It evens out the superpixels' ragged outlines."""
+        frames = self._classes[labels[: self.problem.voxels]].take(self._superpixels.owners)
+        return np.stack([cv2.medianBlur(frame, 3) for frame in frames])
 
 
 def _classes_in_view(probabilities: np.ndarray, before: np.ndarray | None) -> np.ndarray:
