@@ -2,17 +2,15 @@
 
 import numpy as np
 
-PENALTY = 800.0
+from layerflow.model.subspaces.spectral import count_by_eigengap, cut, embed
+
 TOLERANCE = 2e-4
 
 
-def self_expression(vectors: np.ndarray, sweeps: int = 200) -> np.ndarray:
-    """Minimises |C|_1 + mu/2 |Y - CY|^2 by ADMM. C has a zero diagonal, and rows that sum to 1."""
+def self_expression(vectors: np.ndarray, penalty: float, sweeps: int) -> np.ndarray:
+    """Minimises |C|_1 + penalty/2 |Y - CY|^2 by ADMM. C has a zero diagonal, and rows that sum to 1."""
     count = len(vectors)
-    products = np.abs(vectors @ vectors.T)
-    np.fill_diagonal(products, 0)
-    fidelity = 1 / max(products.max(axis=1).min(), 1e-3)
-    lifted = np.column_stack([np.sqrt(fidelity) * vectors, np.ones(count)])
+    lifted = np.column_stack([vectors, np.ones(count)])
     # Woodbury's identity: a sweep solves in the tracks' few dimensions, not in their number.
     solve = np.linalg.solve(np.eye(lifted.shape[1]) + lifted.T @ lifted, lifted.T).astype(np.float32)
     lifted = lifted.astype(np.float32)
@@ -25,7 +23,7 @@ def self_expression(vectors: np.ndarray, sweeps: int = 200) -> np.ndarray:
         excess = dense.sum(axis=1) - 1
         target[:, -1] -= excess
         dense += dual
-        previous, dual = dual, np.clip(dense, -1 / PENALTY, 1 / PENALTY)
+        previous, dual = dual, np.clip(dense, -1 / penalty, 1 / penalty)
         sparse = dense - dual
         if np.abs(excess).max() < TOLERANCE and np.abs(dual - previous).max() < TOLERANCE:
             break
@@ -40,3 +38,14 @@ def affinity(coefficients: np.ndarray, mass: float = 0.7) -> np.ndarray:
     least = falling[np.arange(len(sizes)), (sums > mass * sums[:, -1:]).argmax(axis=1)]
     links = np.where(sizes >= least[:, None], sizes, 0) / (falling[:, :1] + 1e-12)
     return links + links.T
+
+
+def plain_partition(points: np.ndarray, motions: int | None, most: int) -> np.ndarray:
+    """The journal's method, with its settings."""
+    vectors = (points - points.mean(axis=(0, 1))).reshape(len(points), -1)
+    vectors /= np.abs(vectors).max() + 1e-12
+    products = np.abs(vectors @ vectors.T)
+    np.fill_diagonal(products, 0)
+    vectors /= np.sqrt(max(products.max(axis=1).min(), 1e-3))
+    values, embedding = embed(affinity(self_expression(vectors, 800, 200)), motions or most + 1)
+    return cut(embedding, motions or count_by_eigengap(values))

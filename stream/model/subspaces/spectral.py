@@ -7,11 +7,16 @@ from scipy.linalg import eigh
 def embed(links: np.ndarray, dimensions: int) -> tuple[np.ndarray, np.ndarray]:
     """The leading eigenvalues and eigenvectors, largest first."""
     scale = 1 / np.sqrt(links.sum(axis=1) + 1e-12)
-    count = len(links)
-    values, vectors = eigh(
-        links * scale * scale[:, None], subset_by_index=(max(count - dimensions, 0), count - 1)
-    )
-    return values[::-1], vectors[:, ::-1]
+    normalised, first = links * scale * scale[:, None], max(len(links) - dimensions, 0)
+    try:
+        values, vectors = eigh(normalised, subset_by_index=(first, len(links) - 1))
+    except np.linalg.LinAlgError:  # the quick solver can fail where many eigenvalues are equal
+        values, vectors = np.linalg.eigh(normalised)
+    return values[::-1][:dimensions], vectors[:, ::-1][:, :dimensions]
+
+
+def count_by_eigengap(values: np.ndarray) -> int:
+    return int(np.diff(np.log(1.01 - values)).argmax()) + 1
 
 
 def cut(embedding: np.ndarray, parts: int, starts: int = 8) -> np.ndarray:
@@ -29,4 +34,10 @@ def cut(embedding: np.ndarray, parts: int, starts: int = 8) -> np.ndarray:
             break
         members = (labels[:, None] == np.arange(parts)[:, None]).astype(rows.dtype)
         centres = members @ rows / np.maximum(members.sum(axis=2, keepdims=True), 1)
-    return labels[distances.min(axis=1).sum(axis=1).argmin()]
+    return renumber(labels[distances.min(axis=1).sum(axis=1).argmin()])
+
+
+def renumber(labels: np.ndarray) -> np.ndarray:
+    """Counts from 0 with no number left out, the largest group first."""
+    _, first, groups, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    return np.lexsort((first, -sizes)).argsort()[groups]
