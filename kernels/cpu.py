@@ -1,8 +1,10 @@
 """The CPU as a device. Kernels run without the GIL, on the calling thread and one helper."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from math import prod
 from types import ModuleType
 from typing import Any
@@ -11,13 +13,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from layerflow.errors import InputError
-from layerflow.kernels.cpu_compiler import entry_point
+from layerflow.kernels.cpu_abi import address_of
+from layerflow.kernels.cpu_calls import Calls
 from layerflow.kernels.language import Array, Kernel
 from layerflow.kernels.program import Device, Launch, Shape, is_on_gpu
 from layerflow.kernels.scratch import share_scratch
 
 _CACHE_LINE = 64
-_Call = tuple[memoryview | None, Callable[..., None], tuple[Any, ...]]  # gate, kernel and arguments
 
 
 class Cpu(Device):
@@ -47,50 +49,47 @@ class Cpu(Device):
         return nullcontext(np)
 
     def run(self, kernel: Kernel, grid: Shape, *arguments: Any) -> None:
-        entry_point(kernel)(*grid, *kernel.check(grid, arguments))
+        Calls([Launch(kernel, grid, kernel.check(grid, arguments), None)])()
 
     def share_scratch(self, launches: list[Launch], empties: list[Array]) -> None:
         share_scratch(launches, empties, lambda size: self.zeros((size,), np.uint8))
 
     def prepare(self, launches: list[Launch]) -> Callable[[], None]:
-        blocks: list[tuple[Launch, list[_Call]]] = []
+        groups: list[list[Launch]] = []
         for launch in launches:
-            if not blocks or launch.joins or launch.aside != blocks[-1][0].aside:
-                blocks.append((launch, []))
-            gate = None if launch.gate is None else launch.gate.data
-            blocks[-1][1].append(
-                (gate, entry_point(launch.kernel), (*launch.grid, *map(_unboxed, launch.arguments)))
-            )
-        helper = ThreadPoolExecutor(1, "layerflow-aside")
+            if not groups or launch.joins or launch.aside != groups[-1][0].aside:
+                groups.append([])
+            groups[-1].append(launch)
+        blocks = [(group[0], Calls(group)) for group in groups]
 
         def replay() -> None:
-            handed_over: list[tuple[Future[None], list[_Call]]] = []
+            handed_over: list[tuple[Future[None], Calls]] = []
             try:
                 for first, calls in blocks:
                     if first.joins:
                         _finish(handed_over)
                     if first.aside:
-                        handed_over.append((helper.submit(_call_all, calls), calls))
+                        handed_over.append((_helper(os.getpid()).submit(calls), calls))
                     else:
-                        _call_all(calls)
+                        calls()
             finally:
                 _finish(handed_over)
 
         return replay
 
 
-def _call_all(calls: list[_Call]) -> None:
-    for gate, function, arguments in calls:
-        if gate is None or gate[0]:
-            function(*arguments)
+@cache
+def _helper(process: int) -> ThreadPoolExecutor:
+    """One for all programs. A forked process gets its own."""
+    return ThreadPoolExecutor(1, "kernels-aside")
 
 
-def _finish(handed_over: list[tuple[Future[None], list[_Call]]]) -> None:
+def _finish(handed_over: list[tuple[Future[None], Calls]]) -> None:
     """What the helper has not begun is done here, so a busy second core holds nothing up."""
     while handed_over:
         future, calls = handed_over.pop()
         if future.cancel():
-            _call_all(calls)
+            calls()
         else:
             future.result()
 
@@ -98,8 +97,4 @@ def _finish(handed_over: list[tuple[Future[None], list[_Call]]]) -> None:
 def _aligned(allocate: Callable[..., np.ndarray], shape: Shape, dtype: DTypeLike) -> np.ndarray:
     """numpy aligns to 16 bytes only, which makes every wide load straddle two cache lines."""
     block = allocate(prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, block, -block.ctypes.data % _CACHE_LINE)
-
-
-def _unboxed(argument: Any) -> Any:
-    return argument.item() if isinstance(argument, np.generic) else argument
+    return np.ndarray(shape, dtype, block, -address_of(block) % _CACHE_LINE)

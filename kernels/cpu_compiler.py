@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import logging
 import threading
-from collections.abc import Callable
 from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
@@ -16,9 +15,11 @@ import numba
 import numpy as np
 from numba.core.compiler import Compiler
 
-from layerflow.kernels.language import Kernel, Layout, globals_read
+from layerflow.kernels import cpu_abi
+from layerflow.kernels.cpu_abi import OPTIONS, SIGNATURE
+from layerflow.kernels.language import Kernel, globals_read
 
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_ADDRESSES = [f"_address_{number}" for number in range(cpu_abi.MOST_ARRAYS)]
 _BUILTINS = {"float": np.float32, "int": np.int32, "_unsigned": np.uintp}
 _lock = threading.Lock()
 
@@ -53,7 +54,9 @@ class _NoAliasCompiler(Compiler):
 
 @cache
 def _announce_compiling() -> None:
-    logging.getLogger("layerflow").info("compiling kernels; this happens once and takes about a minute")
+    logging.getLogger("layerflow").info(
+        "compiling kernels; each is compiled once, which takes up to a minute for all"
+    )
 
 
 def _call(name: str, argument: ast.expr) -> ast.expr:
@@ -79,7 +82,7 @@ def _source(function: FunctionType) -> str:
 @cache
 def _fingerprint(function: FunctionType) -> str:
     """Covers all that the machine code depends on: numba's own key misses helpers in other files."""
-    parts = [_source(function), _text(__file__)]
+    parts = [_source(function), _text(__file__), _text(cpu_abi.__file__)]
     for _, value in globals_read(function):
         parts.append(_fingerprint(value) if hasattr(value, "is_inline") else repr(value))
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
@@ -96,8 +99,8 @@ def _definition(function: FunctionType) -> ast.FunctionDef:
     return _Narrow().visit(definition)
 
 
-def _define(definition: ast.FunctionDef, original: FunctionType) -> FunctionType:
-    scope: dict[str, Any] = {"__name__": original.__module__, **_BUILTINS}
+def _define(definition: ast.FunctionDef, original: FunctionType, **names: Any) -> FunctionType:
+    scope: dict[str, Any] = {"__name__": original.__module__, **_BUILTINS, **names}
     for name, value in globals_read(original):
         if hasattr(value, "is_inline"):
             value = _compile_inline(value)
@@ -110,14 +113,9 @@ def _define(definition: ast.FunctionDef, original: FunctionType) -> FunctionType
 
 @cache
 def _compile_inline(function: FunctionType) -> Any:
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(
         _define(_definition(function), function)
     )
-
-
-def _numba_type(layout: Layout) -> Any:
-    scalar = numba.from_dtype(np.dtype(layout.dtype))
-    return numba.types.Array(scalar, layout.ndim, "C") if layout.ndim else scalar
 
 
 def _skips_whole_loop(statement: ast.stmt, index: str) -> bool:
@@ -128,33 +126,32 @@ def _skips_whole_loop(statement: ast.stmt, index: str) -> bool:
     )
 
 
+def _unpacking(kernel: Kernel) -> list[ast.stmt]:
+    lines, place, arrays = [], len(kernel.indices), 0
+    for name, layout in kernel.parameters.items():
+        lines.append(f"{name} = _unpack_{name}(_numbers, {place}, {_ADDRESSES[arrays]})")
+        place, arrays = place + max(layout.ndim, 1), arrays + bool(layout.ndim)
+    return ast.parse("\n".join(lines)).body
+
+
 def grid_loops(kernel: Kernel) -> FunctionType:
-    """The kernel's body inside loops over its grid, as a function of the grid's sizes and the arguments."""
+    """The kernel's body inside loops over its grid. All such functions have one `SIGNATURE`."""
     definition = _ReturnToContinue().visit(_definition(kernel.body))
-    for parameter in reversed(definition.args.args[: len(kernel.indices)]):
-        (loop,) = ast.parse(f"for {parameter.arg} in range(_{parameter.arg}_count): pass").body
+    for axis, index in reversed(list(enumerate(kernel.indices))):
+        (loop,) = ast.parse(f"for {index} in range(_numbers[{axis}]): pass").body
         assert isinstance(loop, ast.For)
-        guards = list(takewhile(partial(_skips_whole_loop, index=parameter.arg), definition.body))
-        guards = guards if parameter is not definition.args.args[0] else []
+        guards = list(takewhile(partial(_skips_whole_loop, index=index), definition.body)) if axis else []
         loop.body, definition.body = definition.body[len(guards) :], [*guards, loop]
-        parameter.arg = f"_{parameter.arg}_count"
+    definition.body[:0] = _unpacking(kernel)
+    definition.args.args = [ast.arg(name) for name in ("_numbers", *_ADDRESSES)]
     definition.name = f"{kernel.name}_{_fingerprint(kernel.body)}"
-    return _define(definition, kernel.body)
-
-
-def compile_loops(kernel: Kernel, cached: bool = True) -> Any:
-    signature = (numba.intp,) * len(kernel.indices) + tuple(map(_numba_type, kernel.parameters.values()))
-    jit = numba.njit([signature], cache=cached, nogil=True, pipeline_class=_NoAliasCompiler, **_OPTIONS)
-    return jit(grid_loops(kernel))
+    unpackers = {f"_unpack_{name}": cpu_abi.unpacker(layout) for name, layout in kernel.parameters.items()}
+    return _define(definition, kernel.body, **unpackers)
 
 
 @cache
-def entry_point(kernel: Kernel) -> Callable[..., None]:
-    """The compiled loops, called without numba's dispatch: `Kernel.check` has settled the types."""
+def entry_point(kernel: Kernel) -> Any:
+    """The compiled loops as a C function. Its code lives only as long as this object."""
     with _lock:
-        dispatcher = compile_loops(kernel)
-    _dispatchers.append(dispatcher)
-    return dispatcher.get_overload(dispatcher.signatures[0])
-
-
-_dispatchers: list[Any] = []  # an entry point's machine code lives only as long as its dispatcher
+        compile_function = numba.cfunc(SIGNATURE, cache=True, pipeline_class=_NoAliasCompiler, **OPTIONS)
+        return compile_function(grid_loops(kernel))

@@ -18,13 +18,12 @@ from layerflow.kernels.language import (
     inline,
 )
 from layerflow.kernels.maths import clamp_index
-from layerflow.kernels.planes import fill, rescaled
+from layerflow.kernels.planes import fill
 from layerflow.kernels.program import Ops
 from layerflow.kernels.sweeps import each_label
-from layerflow.kernels.upsample import kinship
+from layerflow.kernels.upsample import kinship, pixels_of, place_of
 
 MOST_LABELS = 255
-_DISPUTED = 255
 _COLOUR_SCALE = 1500.0  # squared levels
 _WRONG_SIDE = 1e-12
 
@@ -69,39 +68,44 @@ class Ranking:
         return out
 
 
-@Kernel
-def _find_disputes(y: Index, x: Index, out: Bytes, winners: Bytes) -> None:
+@inline
+def _is_disputed(winners: Bytes, row: int, column: int) -> bool:
     differences = 0
     for dy in range(-1, 2):
         for dx in range(-1, 2):
-            other = winners[clamp_index(y + dy, out.shape[0]), clamp_index(x + dx, out.shape[1])]
-            differences += 1 if other != winners[y, x] else 0
-    out[y, x] = byte(_DISPUTED if differences > 0 else int(winners[y, x]))
+            other = winners[
+                clamp_index(row + dy, winners.shape[0]), clamp_index(column + dx, winners.shape[1])
+            ]
+            differences += 1 if other != winners[row, column] else 0
+    return differences > 0
 
 
 @inline
 def _vote(
+    frame: Bytes,
     winners: Bytes,
     sides: Ints,
     side: int,
     picture: Planes,
-    y: float,
-    x: float,
-    luma: float,
-    u: float,
-    v: float,
+    row: int,
+    column: int,
+    y: int,
+    x: int,
 ) -> int:
     """The nearest label against all the others, for which the weightiest stands."""
-    nearest = int(winners[int(y + 0.5), int(x + 0.5)])
+    red, green, blue = rgb_at(frame, y, x)
+    luma, u, v = to_yuv(red, green, blue)
+    down, across = place_of(frame, picture, y, x)
+    nearest = int(winners[row, column])
     rival = nearest
     lead = 0.0
     heaviest = 0.0
     for dy in range(-1, 2):
-        row = clamp_index(int(y + 0.5) + dy, winners.shape[0])
+        near_row = clamp_index(row + dy, winners.shape[0])
         for dx in range(-1, 2):
-            column = clamp_index(int(x + 0.5) + dx, winners.shape[1])
-            label = int(winners[row, column])
-            weight = kinship(picture, row, column, y, x, luma, u, v, _COLOUR_SCALE)
+            near_column = clamp_index(column + dx, winners.shape[1])
+            label = int(winners[near_row, near_column])
+            weight = kinship(picture, near_row, near_column, down, across, luma, u, v, _COLOUR_SCALE)
             weight = weight if sides[label] == side else _WRONG_SIDE * weight
             lead += weight if label == nearest else -weight
             if (label != nearest) & (weight > heaviest):
@@ -112,34 +116,34 @@ def _vote(
 
 @Kernel
 def _enlarge_labels(
-    y: Index,
-    x: Index,
+    row: Index,
+    column: Index,
     out: Bytes,
     frame: Bytes,
     matte: Bytes,
-    settled: Bytes,
     winners: Bytes,
     sides: Ints,
     picture: Planes,
 ) -> None:
-    row = rescaled(y, float(winners.shape[0]) / float(out.shape[0]))
-    column = rescaled(x, float(winners.shape[1]) / float(out.shape[1]))
-    label = int(settled[int(row + 0.5), int(column + 0.5)])
-    if label == _DISPUTED:
-        red, green, blue = rgb_at(frame, y, x)
-        luma, u, v = to_yuv(red, green, blue)
-        label = _vote(winners, sides, 1 if matte[y, x] > 127 else 0, picture, row, column, luma, u, v)
-    out[y, x] = byte(label)
+    is_disputed = _is_disputed(winners, row, column)
+    top, bottom = pixels_of(row, winners.shape[0], out.shape[0])
+    left, right = pixels_of(column, winners.shape[1], out.shape[1])
+    for y in range(top, bottom):
+        for x in range(left, right):
+            label = int(winners[row, column])
+            if is_disputed:
+                label = _vote(
+                    frame, winners, sides, 1 if matte[y, x] > 127 else 0, picture, row, column, y, x
+                )
+            out[y, x] = byte(label)
 
 
 def upsample_labels(
     ops: Ops, winners: Array, is_figure: Sequence[bool], picture: Array, frame: Array, matte: Array
 ) -> Array:
     """Each pixel takes its label from nearby ones of like colour, on its own side of the matte's outline."""
-    settled, out = ops.empty(winners.shape, np.uint8), ops.empty(matte.shape, np.uint8)
-    ops.run(_find_disputes, winners.shape, settled, winners)
-    sides = ops.upload(np.array(is_figure, np.int32))
-    ops.run(_enlarge_labels, out.shape, out, as_rows(frame), matte, settled, winners, sides, picture)
+    out, sides = ops.empty(matte.shape, np.uint8), ops.upload(np.array(is_figure, np.int32))
+    ops.run(_enlarge_labels, winners.shape, out, as_rows(frame), matte, winners, sides, picture)
     return out
 
 

@@ -82,7 +82,7 @@ class Kernel:
             if kind is not Index and name != "return"
         }
 
-    def check(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    def check(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> list[Any]:
         """The arguments as the compiled kernel takes them. Neither back end checks them itself."""
         if len(grid) != len(self.indices):
             raise TypeError(f"{self.name} runs over {self.indices}, not over a grid of {grid}")
@@ -90,7 +90,9 @@ class Kernel:
         for (name, layout), value in zip(self.parameters.items(), arguments, strict=True):
             if layout.ndim == 0:
                 value = layout.dtype(value)
-            elif (value.dtype, value.ndim, value.flags.c_contiguous) != (layout.dtype, layout.ndim, True):
+            elif not (
+                value.dtype.type is layout.dtype and value.ndim == layout.ndim and value.flags.c_contiguous
+            ):
                 raise TypeError(f"{self.name}: {name} is {value.dtype}{value.shape}, not a dense {layout}")
             checked.append(value)
-        return tuple(checked)
+        return checked

@@ -59,6 +59,15 @@ def exp_negative(value: float) -> float:
 
 
 @inline
+def logarithm(value: float) -> float:
+    """Within 1e-3 from 1e-7 to 1e7: a series for that of its 16th root."""
+    root = sqrt(sqrt(sqrt(sqrt(value))))
+    t = (root - 1.0) / (root + 1.0)
+    square = t * t
+    return 32.0 * t * (1.0 + square * (0.33333334 + square * (0.2 + square * (0.14285715 + square * 0.13))))
+
+
+@inline
 def log_ratio(above: float, below: float) -> float:
     """log(above / below) near 1, levelling off softly at +-4."""
     a = sqrt(above)

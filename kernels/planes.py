@@ -179,10 +179,16 @@ def _double(z: Index, y: Index, x: Index, out: Planes, planes: Planes, gain: flo
     out[z, y, 2 * x + 1] = gain * (centre + 0.25 * right)
 
 
+@inline
+def _ratio(small: int, large: int) -> float:
+    """`halve` leaves out an odd last row or column, so its result must not be stretched over that."""
+    return 0.5 if large == 2 * small + 1 else float(small) / float(large)
+
+
 @Kernel
 def _resize(z: Index, y: Index, x: Index, out: Planes, planes: Planes, gain: float) -> None:
-    row = rescaled(y, float(planes.shape[1]) / float(out.shape[1]))
-    column = rescaled(x, float(planes.shape[2]) / float(out.shape[2]))
+    row = rescaled(y, _ratio(planes.shape[1], out.shape[1]))
+    column = rescaled(x, _ratio(planes.shape[2], out.shape[2]))
     out[z, y, x] = gain * sample(planes[z], row, column)
 
 

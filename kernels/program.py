@@ -22,7 +22,7 @@ def is_on_gpu(array: Any) -> bool:
 class Launch(NamedTuple):
     kernel: Kernel
     grid: Shape
-    arguments: tuple[Any, ...]
+    arguments: list[Any]
     gate: Array | None  # one integer; the launch is skipped while it is 0
     aside: int = 0  # the number of its block, if it may run beside the launches that follow
     joins: bool = False  # it waits for all such blocks

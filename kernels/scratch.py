@@ -7,10 +7,12 @@ uses it runs whenever a later one does. It then holds nothing from one replay to
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from layerflow.kernels.cpu_abi import address_of
 
 if TYPE_CHECKING:
     from layerflow.kernels.program import Launch
@@ -21,75 +23,65 @@ _GAP = 320  # bytes; planes that lie a whole number of pages apart would compete
 @dataclass(eq=False)
 class _Buffer:
     block: weakref.ref[np.ndarray]
-    address: int
     size: int
-    gates: tuple[int, ...] | None = None  # of its first launch
-    is_scratch: bool = True
-    asides: frozenset[int] = frozenset()
+    uses: list[tuple[list[Any], int]] = field(default_factory=list)  # a launch's arguments, and a place there
+    asides: set[int] = field(default_factory=set)
+    gates: tuple[int, ...] = ()  # of its first launch
+    is_written_first: bool = True
     first: int = 0
     last: int = 0
-
-
-class _View(NamedTuple):
-    buffer: _Buffer
-    offset: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
 
 
 def share_scratch(
     launches: list["Launch"], empties: list[np.ndarray], allocate: Callable[[int], np.ndarray]
 ) -> None:
-    """Rewrites `launches`, and clears `empties`: the two must hold the program's only references."""
-    buffers = {id(one.base): _Buffer(weakref.ref(one.base), one.ctypes.data, one.nbytes) for one in empties}
+    """Rewrites the launches' arguments and clears `empties`, which hold the program's only references."""
+    buffers = {id(one.base): _Buffer(weakref.ref(one.base), one.nbytes) for one in empties}
+    starts = {id(one.base): address_of(one) for one in empties}
     empties.clear()
-    _find_lifetimes(launches, buffers)
-    _replace_arguments(launches, lambda value: _describe(value, buffers))
-    homes = {
-        buffer: (block, buffer.address - block.ctypes.data)
-        for buffer in buffers.values()
-        if (block := buffer.block()) is not None
-    }
-    pools = defaultdict(list)
-    spans = _aside_spans(launches)
-    for buffer in buffers.values():
-        if buffer not in homes and buffer.gates is not None:
+    _find_uses(launches, buffers)
+    pools, spans = defaultdict(list), _aside_spans(launches)
+    for key, buffer in buffers.items():
+        if buffer.uses and buffer.is_written_first and _let_go(buffer, starts[key]):
             pools[_pool_of(buffer, spans)].append(buffer)
     for pool in pools.values():
         offsets = _pack(pool)
         arena = allocate(max(offsets[buffer] + buffer.size for buffer in pool))
-        homes |= {buffer: (arena, offsets[buffer]) for buffer in pool}
-    _replace_arguments(launches, lambda value: _rebuild(value, homes))
+        for buffer in pool:
+            _move_in(buffer, arena, offsets[buffer])
 
 
-def _replace_arguments(launches: list["Launch"], change: Callable[[Any], Any]) -> None:
-    launches[:] = [launch._replace(arguments=tuple(map(change, launch.arguments))) for launch in launches]
-
-
-def _find_lifetimes(launches: list["Launch"], buffers: dict[int, _Buffer]) -> None:
+def _find_uses(launches: list["Launch"], buffers: dict[int, _Buffer]) -> None:
     for number, launch in enumerate(launches):
-        for value in launch.arguments:
+        for place, value in enumerate(launch.arguments):
             if buffer := buffers.get(id(value.base)):
-                if buffer.gates is None:
+                if not buffer.uses:
                     buffer.gates, buffer.first = launch.gates, number
-                buffer.is_scratch &= launch.gates[: len(buffer.gates)] == buffer.gates
-                buffer.asides |= {launch.aside}
+                buffer.is_written_first &= launch.gates[: len(buffer.gates)] == buffer.gates
+                buffer.asides.add(launch.aside)
+                buffer.uses.append((launch.arguments, place))
                 buffer.last = number
 
 
-def _describe(value: Any, buffers: dict[int, _Buffer]) -> Any:
-    buffer = buffers.get(id(value.base))
-    if buffer is None or not buffer.is_scratch:
-        return value
-    offset = 0 if value.nbytes == buffer.size else value.ctypes.data - buffer.address
-    return _View(buffer, offset, value.shape, value.dtype)
+def _let_go(buffer: _Buffer, start: int) -> bool:
+    """Puts descriptions in place of its views. If its memory outlives that, it moves straight back."""
+    for arguments, place in buffer.uses:
+        view = arguments[place]
+        arguments[place] = (
+            view.shape,
+            view.dtype,
+            0 if view.nbytes == buffer.size else address_of(view) - start,
+        )
+    del view
+    if (block := buffer.block()) is not None:
+        _move_in(buffer, block, start - address_of(block))
+    return block is None
 
 
-def _rebuild(value: Any, homes: dict[_Buffer, tuple[np.ndarray, int]]) -> Any:
-    if not isinstance(value, _View):
-        return value
-    memory, start = homes[value.buffer]
-    return np.ndarray(value.shape, value.dtype, memory, start + value.offset)
+def _move_in(buffer: _Buffer, memory: np.ndarray, start: int) -> None:
+    for arguments, place in buffer.uses:
+        shape, dtype, offset = arguments[place]
+        arguments[place] = np.ndarray(shape, dtype, memory, start + offset)
 
 
 def _aside_spans(launches: list["Launch"]) -> dict[int, tuple[int, int]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from layerflow.kernels.colour import as_rows, rgb_at, to_yuv
-from layerflow.kernels.language import Array, Bytes, Index, Ints, Kernel, Plane, Planes, Values, byte, inline
+from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, Values, byte, inline
 from layerflow.kernels.maths import clamp_index, ramp
 from layerflow.kernels.planes import as_stack, rescaled, sample, step_x
 from layerflow.kernels.program import Ops
@@ -31,14 +31,6 @@ def _find_edges(y: Index, x: Index, kinds: Bytes, q: Planes) -> None:
     kinds[y, x] = byte(255 if min(min(low_a, low_b), low_c) > 1.0 - _CERTAIN else kind)
 
 
-@Kernel
-def _find_occupied_rows(y: Index, occupied: Ints, kinds: Bytes) -> None:
-    total = 0
-    for x in range(kinds.shape[1]):
-        total += int(kinds[y, x])
-    occupied[y] = total
-
-
 @inline
 def kinship(
     picture: Planes, row: int, column: int, y: float, x: float, luma: float, u: float, v: float, scale: float
@@ -52,64 +44,56 @@ def kinship(
 
 
 @inline
-def _joint_bilateral(q: Plane, picture: Planes, y: float, x: float, luma: float, u: float, v: float) -> float:
+def place_of(frame: Bytes, picture: Planes, y: int, x: int) -> tuple[float, float]:
+    """Where a pixel of the frame lies in the working picture."""
+    down = rescaled(y, float(picture.shape[1]) / float(frame.shape[0]))
+    return down, rescaled(x, float(3 * picture.shape[2]) / float(frame.shape[1]))
+
+
+@inline
+def _edge_value(frame: Bytes, q: Plane, picture: Planes, row: int, column: int, y: int, x: int) -> int:
+    red, green, blue = rgb_at(frame, y, x)
+    luma, u, v = to_yuv(red, green, blue)
+    down, across = place_of(frame, picture, y, x)
     total = 0.0
     weights = 1e-20
     for dy in range(-1, 2):
-        row = clamp_index(int(y + 0.5) + dy, q.shape[0])
+        near_row = clamp_index(row + dy, q.shape[0])
         for dx in range(-1, 2):
-            column = clamp_index(int(x + 0.5) + dx, q.shape[1])
-            weight = kinship(picture, row, column, y, x, luma, u, v, _COLOUR_SCALE)
-            total += weight * q[row, column]
+            near_column = clamp_index(column + dx, q.shape[1])
+            weight = kinship(picture, near_row, near_column, down, across, luma, u, v, _COLOUR_SCALE)
+            total += weight * q[near_row, near_column]
             weights += weight
-    return total / weights
+    return byte(255.0 * ramp(total / weights, _CERTAIN, 1.0 - _CERTAIN) + 0.5)
+
+
+@inline
+def pixels_of(cell: int, cells: int, pixels: int) -> tuple[int, int]:
+    """The range of the frame's pixels in a row or column that lie nearest to this working pixel."""
+    start = int(2 * cell * pixels + cells - 1)
+    return int(start // int(2 * cells)), int(int(start + 2 * pixels) // int(2 * cells))
 
 
 @Kernel
 def _matte(
-    y: Index,
-    x: Index,
-    matte: Bytes,
-    frame: Bytes,
-    kinds: Bytes,
-    occupied: Ints,
-    q: Plane,
-    picture: Planes,
-    down: float,
-    across: float,
+    row: Index, column: Index, matte: Bytes, frame: Bytes, kinds: Bytes, q: Plane, picture: Planes
 ) -> None:
-    if occupied[int(rescaled(y, down) + 0.5)] == 0:
+    """Over working pixels, most of which have nothing to do."""
+    kind = byte(kinds[row, column])
+    if kind == 0:
         return
-    row = rescaled(y, down)
-    column = rescaled(x, across)
-    kind = kinds[int(row + 0.5), int(column + 0.5)]
-    if kind == _EDGE:
-        red, green, blue = rgb_at(frame, y, x)
-        luma, u, v = to_yuv(red, green, blue)
-        probability = _joint_bilateral(q, picture, row, column, luma, u, v)
-        kind = byte(255.0 * ramp(probability, _CERTAIN, 1.0 - _CERTAIN) + 0.5)
-    matte[y, x] = kind
+    top, bottom = pixels_of(row, q.shape[0], matte.shape[0])
+    left, right = pixels_of(column, q.shape[1], matte.shape[1])
+    for y in range(top, bottom):
+        for x in range(left, right):
+            matte[y, x] = _edge_value(frame, q, picture, row, column, y, x) if kind == _EDGE else kind
 
 
 def upsample_matte(ops: Ops, q: Array, picture: Array, frame: Array) -> Array:
     """Q at the frame's size, from 0 to 255. Each pixel takes it from the nearby ones of like colour."""
-    shape = frame.shape[:2]
-    kinds, matte = ops.empty(q.shape, np.uint8), ops.zeros(shape, np.uint8)
-    occupied = ops.empty(q.shape[:1], np.int32)
+    kinds, matte = ops.empty(q.shape, np.uint8), ops.zeros(frame.shape[:2], np.uint8)
     ops.run(_find_edges, q.shape, kinds, as_stack(q))
-    ops.run(_find_occupied_rows, occupied.shape, occupied, kinds)
-    ops.run(
-        _matte,
-        shape,
-        matte,
-        as_rows(frame),
-        kinds,
-        occupied,
-        q,
-        picture,
-        q.shape[0] / shape[0],
-        q.shape[1] / shape[1],
-    )
+    ops.run(_matte, q.shape, matte, as_rows(frame), kinds, q, picture)
     return matte
 
 

@@ -7,7 +7,8 @@ from numba.core.compiler import run_frontend
 from numba.core.registry import cpu_target
 from numba.core.typed_passes import type_inference_stage
 
-from layerflow.kernels.cpu_compiler import _numba_type, grid_loops
+from layerflow.kernels.cpu_abi import SIGNATURE
+from layerflow.kernels.cpu_compiler import grid_loops
 from layerflow.kernels.language import Index, Kernel, Values, inline
 
 pytestmark = pytest.mark.cuda_source
@@ -31,7 +32,7 @@ def doubles_in_numba(kernel):
     contexts = cpu_target.typing_context, cpu_target.target_context
     for context in contexts:
         context.refresh()
-    types = (numba.intp,) * len(kernel.indices) + tuple(map(_numba_type, kernel.parameters.values()))
+    types = SIGNATURE.args
     return list(doubles_in(type_inference_stage(*contexts, run_frontend(grid_loops(kernel)), types, None)))
 
 

@@ -3,12 +3,15 @@
 import re
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_python_examples_run():
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert len(examples) >= 3
+@pytest.mark.parametrize("page", ["python.md", "crf.md", "layers.md", "trajectories.md"])
+def test_the_python_examples_run(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert "assert " in "".join(examples)
     exec("\n".join(examples), {})
 
 

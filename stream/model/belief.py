@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
-from layerflow.kernels.matching import mismatch_along
 from layerflow.kernels.maths import mix, ramp
 from layerflow.kernels.planes import blur, copy, enlarge, sample_along
 from layerflow.kernels.program import Program
@@ -27,11 +26,6 @@ def interval_s(network: "Network") -> float:
 
 
 @Kernel
-def _mismatch(y: Index, x: Index, out: Plane, current: Plane, previous: Plane, flow: Planes) -> None:
-    out[y, x] = mismatch_along(current, previous, flow, y, x)
-
-
-@Kernel
 def _share_of_new(y: Index, x: Index, out: Plane, mismatch: Plane, freshness: Values, trust: Values) -> None:
     doubt = max(ramp(mismatch[y, x], trust[1], trust[2]), freshness[1])
     out[y, x] = freshness[0] * mix(trust[0], 1.0, doubt)
@@ -47,7 +41,7 @@ def _steady(
 class Consultation:
     """Calls `ask` with the frame whenever an answer is due.
 
-    `trust` is the share of a new answer where the flow explains the picture, and the mismatches, in levels,
+    `trust` is the share of a new answer where the flow explains the picture, and the levels of `mismatch`
     between which that share rises to 1.
     """
 
@@ -56,18 +50,17 @@ class Consultation:
         ops: Program,
         seen: Observation,
         continuity: Continuity,
-        frame: Array,
         ask: Callable[[np.ndarray], None],
         every_s: float,
         trust: tuple[float, float, float],
+        mismatch: Array,
     ) -> None:
-        self._ops, self._continuity, self._frame, self._ask = ops, continuity, frame, ask
+        self._ops, self._continuity, self._latest, self._ask = ops, continuity, seen.latest, ask
         self._every_s, self._waited_s = every_s, 0.0
         self._freshness = ops.zeros((2,))  # whether there is a new answer, and whether it replaces all before
         ops.call_on_host(self._consult)
         self.flow = enlarge(ops, seen.flow, seen.shape, 2.0)
-        mismatch, self.share_of_new = ops.empty(seen.predicted.shape), ops.empty(seen.shape)
-        ops.run(_mismatch, mismatch.shape, mismatch, seen.pair.current, seen.pair.previous, seen.flow)
+        self.share_of_new = ops.empty(seen.shape)
         mismatch = enlarge(ops, blur(ops, mismatch, 2.0), seen.shape)
         ops.run(
             _share_of_new, seen.shape, self.share_of_new, mismatch, self._freshness, ops.constants(*trust)
@@ -83,7 +76,7 @@ class Consultation:
         is_due = starts_over or self._waited_s >= self._every_s
         if is_due:
             self._waited_s = 0.0
-            self._ask(device.download(self._frame))
+            self._ask(device.download(self._latest.frame))
         device.write(self._freshness, np.array([is_due, starts_over], np.float32))
 
     def believe(self, answer: Array) -> Array:

@@ -10,18 +10,17 @@ import numpy as np
 
 from layerflow.errors import InputError
 from layerflow.kernels.bilateral import BilateralGrid, lay_out_cells
-from layerflow.kernels.colour import as_rows
-from layerflow.kernels.language import Array, Index, IntPlanes, Kernel, Plane, Planes
+from layerflow.kernels.language import Array, Index, IntPlanes, Kernel
 from layerflow.kernels.nearby import sigma_when_halved, wide_blur
 from layerflow.kernels.palette import ColourBox, Palette, bin_rgb, rgb_box
 from layerflow.kernels.planes import as_stack, enlarge, halve
+from layerflow.kernels.probabilities import are_usable, to_scores, write_probabilities
 from layerflow.kernels.program import Device, Shape, is_on_gpu
 from layerflow.kernels.sweeps import Pairs, Sweeps
 from layerflow.limits import check_frame
 from layerflow.model.devices import open_device
 
 MOST_VALUES = 1 << 30
-_LEAST_PROBABILITY = 1e-5  # as in pydensecrf's unary_from_softmax
 _LEAST_SIGMA = 0.4  # a narrower Gaussian reaches no other pixel or level either
 _LEAST_COLOUR_SIGMA = 2.0  # for a grid
 _SIDE_TAP = 0.0  # a third of the cells, and as close to pydensecrf as with a blur between them
@@ -29,27 +28,6 @@ _MOST_CELLS_A_PIXEL = 24
 _SPARE_CELLS = 1 << 20
 
 Filter = Callable[[Array], Array]
-
-
-@Kernel
-def _to_odds(y: Index, x: Index, out: Plane, pairs: Plane) -> None:
-    out[y, x] = max(pairs[y, 2 * x + 1], _LEAST_PROBABILITY) / max(pairs[y, 2 * x], _LEAST_PROBABILITY)
-
-
-@Kernel
-def _to_pairs(y: Index, x: Index, out: Plane, q: Plane) -> None:
-    out[y, 2 * x] = 1.0 - q[y, x]
-    out[y, 2 * x + 1] = q[y, x]
-
-
-@Kernel
-def _to_planes(y: Index, label: Index, x: Index, out: Planes, probabilities: Planes) -> None:
-    out[label, y, x] = max(probabilities[y, x, label], _LEAST_PROBABILITY)
-
-
-@Kernel
-def _from_planes(y: Index, label: Index, x: Index, out: Planes, q: Planes) -> None:
-    out[y, x, label] = q[label, y, x]
 
 
 @Kernel
@@ -66,26 +44,6 @@ def _quarter(device: Device, planes: Array) -> Array:
     return out
 
 
-def _scores(device: Device, probabilities: Array) -> Array:
-    height, width, labels = probabilities.shape
-    with device.array_library() as xp:
-        if not (xp.min(probabilities) >= 0 and xp.max(probabilities) < inf):
-            raise InputError("probabilities must not be NaN, infinite or negative")
-        scores = device.empty((height, width) if labels == 2 else (labels, height, width))
-        if labels == 2:
-            device.run(_to_odds, scores.shape, scores, as_rows(probabilities))
-        else:
-            device.run(_to_planes, (height, labels, width), scores, probabilities)
-        return xp.log(scores, out=scores)
-
-
-def _write_back(device: Device, out: Array, q: Array) -> None:
-    if q.ndim == 2:
-        device.run(_to_pairs, q.shape, as_rows(out), q)
-    else:
-        device.run(_from_planes, (q.shape[1], len(q), q.shape[2]), out, q)
-
-
 def _grid(device: Device, bins: Array, box: ColourBox, space_sigma: float) -> BilateralGrid | None:
     """None where its cells would far outnumber the pixels."""
     palette, cells = Palette(device, bins, box), lay_out_cells(bins.shape, space_sigma, _SIDE_TAP)
@@ -94,9 +52,13 @@ def _grid(device: Device, bins: Array, box: ColourBox, space_sigma: float) -> Bi
     return BilateralGrid(device, bins, palette, colours, cells) if fits else None
 
 
+def _is_wide(shape: Shape, smooth_sigma: float, space_sigma: float, colour_sigma: float) -> bool:
+    """Whether both kernels reach so many pixels that a quarter of them tell the same."""
+    return min(shape) >= 128 and smooth_sigma >= 2.5 and space_sigma * min(colour_sigma, 16) >= 150
+
+
 class _Field:
-    """Wide kernels can't tell a quarter of the pixels from all. Then only that quarter sends messages, and
-    the others are needed in the last sweep alone."""
+    """With wide kernels a quarter of the pixels send messages, and the rest join in the last sweep."""
 
     def __init__(
         self, device: Device, image: Array, sigmas: list[float], weights: tuple[float, float]
@@ -105,14 +67,11 @@ class _Field:
         self._smooth_sigma, space_sigma, colour_sigma = sigmas
         box = rgb_box(colour_sigma)
         bins = bin_rgb(device, image, box)
-        is_wide = (
-            min(bins.shape) >= 128
-            and self._smooth_sigma >= 2.5
-            and space_sigma * min(colour_sigma, 16) >= 150
-        )
         self._stride, grid = 1, None
         if colour_sigma >= _LEAST_COLOUR_SIGMA:
-            if is_wide and (grid := _grid(device, _quarter(device, bins), box, space_sigma / 2)):
+            if _is_wide(bins.shape, *sigmas) and (
+                grid := _grid(device, _quarter(device, bins), box, space_sigma / 2)
+            ):
                 self._stride = 2
             grid = grid or _grid(device, bins, box, space_sigma)
         if grid:
@@ -162,9 +121,8 @@ def _check(
         raise InputError(f"sweeps is {sweeps!r}, and must be a whole number, 0 or more")
     for name, value in (sigmas | weights).items():
         if np.ndim(value) or not (0 < value < inf or (value == 0 and name in weights)):
-            raise InputError(
-                f"{name} is {value!r}, and must be one number, {'0 or more' if name in weights else 'above 0'}"
-            )
+            least = "0 or more" if name in weights else "above 0"
+            raise InputError(f"{name} is {value!r}, and must be one number, {least}")
 
 
 def dense_crf(
@@ -178,7 +136,7 @@ def dense_crf(
     bilateral_weight: float = 5,
     device: str = "auto",
 ) -> Array:
-    """Refines height x width x labels probabilities along the edges of an RGB uint8 picture."""
+    """Refines height x width x labels probabilities along the edges of an RGB picture."""
     image, probabilities = (
         array if is_on_gpu(array) else np.asarray(array) for array in (image, probabilities)
     )
@@ -192,10 +150,12 @@ def dense_crf(
     )
     ops = open_device(device)
     values, from_host = ops.adopt(probabilities)
-    with ops.array_library():
-        values = values.astype(np.float32, copy=False)
-    scores = _scores(ops, values)
+    if values.dtype != np.float32:
+        with ops.array_library():
+            values = values.astype(np.float32)
+    if not are_usable(ops, values):
+        raise InputError("probabilities must not be NaN, infinite or negative")
     widths = [max(float(sigma), _LEAST_SIGMA) for sigma in sigmas.values()]
     field = _Field(ops, ops.adopt(image)[0], widths, (bilateral_weight, smooth_weight))
-    _write_back(ops, values, field.infer(scores, sweeps))
+    write_probabilities(ops, values, field.infer(to_scores(ops, values), sweeps))
     return ops.download(values) if from_host else ops.hand_over(values)

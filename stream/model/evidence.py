@@ -61,14 +61,14 @@ def obey(ops: Ops, q: Array, orders: Array) -> None:
 
 
 def _network_cue(
-    ops: Program, seen: Observation, continuity: Continuity, setup: Setup, frame: Array
+    ops: Program, seen: Observation, continuity: Continuity, setup: Setup
 ) -> NetworkCue | ClassCue | None:
     if setup.network is None:
         return None
     if setup.classes is None:
-        return NetworkCue(ops, seen, continuity, setup.network, frame)
+        return NetworkCue(ops, seen, continuity, setup.network)
     sweeps = 0 if uses_supervoxels(setup.settings) else setup.preset.sweeps // 2
-    return ClassCue(ops, seen, continuity, setup.network, frame, setup.classes, sweeps)
+    return ClassCue(ops, seen, continuity, setup.network, setup.classes, sweeps)
 
 
 class Cues:
@@ -79,7 +79,6 @@ class Cues:
         continuity: Continuity,
         bilateral: BilateralFilter,
         setup: Setup,
-        frame: Array,
     ) -> None:
         self._ops, self._rest_s = ops, setup.settings.rest_s
         with ops.aside():
@@ -92,7 +91,7 @@ class Cues:
         teachers = {"motion": motion, "rivalry": rivalry}
         if setup.feature_weights:
             teachers["objectness"] = ObjectnessCue(
-                ops, seen, continuity, raw_motion, setup.feature_weights, frame
+                ops, seen, continuity, raw_motion, setup.feature_weights
             ).log_odds
             for cue, share in (motion, _MOTION_BESIDE_OBJECTNESS), (subject, _SUBJECT_BESIDE_OBJECTNESS):
                 ops.run(_yield_to_objectness, cue.shape, cue, seen.camera.moving, share)
@@ -115,7 +114,7 @@ class Cues:
             for cue in self.by_name.values():
                 clear(ops, cue)
         total = add_up(ops, list(self.by_name.values()))
-        self.network = _network_cue(ops, seen, continuity, setup, frame)
+        self.network = _network_cue(ops, seen, continuity, setup)
         if self.network:
             self.by_name["network"] = self.network.log_odds
             if setup.settings.inclusive:

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from layerflow.kernels.colour import shrink_to_yuv
 from layerflow.kernels.flow import build_pyramid, pyramid_flow, remember_pyramid
 from layerflow.kernels.language import Array
 from layerflow.kernels.planes import clear, copy, enlarge, fill, halve, warp
@@ -16,7 +15,7 @@ from layerflow.model.evidence import Cues, obey
 from layerflow.model.layers import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
-from layerflow.model.observation import Observation, measure_saliency, measure_texture
+from layerflow.model.observation import Latest, Observation, measure_saliency, measure_texture
 from layerflow.model.setup import Setup
 from layerflow.model.window import Slot
 
@@ -29,10 +28,8 @@ _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may sa
 class FrameStep:
     """After each replay, `q`, `slot`, `flows`, `cues` and `labeller` hold the latest frame's outcome."""
 
-    def __init__(self, ops: Program, frame: Array, setup: Setup) -> None:
+    def __init__(self, ops: Program, picture: Array, setup: Setup) -> None:
         self._ops, self._setup = ops, setup
-        shape = setup.preset.working_shape(*frame.shape[:2])
-        picture = shrink_to_yuv(ops, frame, shape)
         small = halve(ops, picture)
         self._small_q, self._last_luma = (ops.zeros(small.shape[1:]) for _ in range(2))
         # The front layer's and the back layer's, at half the working size.
@@ -44,7 +41,7 @@ class FrameStep:
                 field = MeanField(ops, picture)
                 looks = measure_texture(ops, picture), measure_saliency(ops, small)
             self.seen = self._observe(picture, small, looks)
-            self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup, frame)
+            self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup)
             self.q, self.slot = self._infer(self.seen, field)
             self.labeller: ClassCue | Layered | None = None
             self.flows = self._flows
@@ -70,7 +67,18 @@ class FrameStep:
         camera = watch_camera(ops, back.affine, predicted.shape, clock, is_cut)
         ops.join()
         return Observation(
-            picture, small, looks[0], looks[1], pyramid, flow, predicted, back, camera, is_cut, clock
+            picture,
+            small,
+            looks[0],
+            looks[1],
+            pyramid,
+            flow,
+            predicted,
+            back,
+            camera,
+            is_cut,
+            clock,
+            Latest(),
         )
 
     def _infer(self, seen: Observation, field: MeanField) -> tuple[Array, Slot]:

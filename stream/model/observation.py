@@ -15,6 +15,13 @@ from layerflow.model.layers import Motion, border_distance
 _CHROMA_WEIGHT = 2.6
 
 
+@dataclass
+class Latest:
+    """The frame at its full size, for work on the host. The program itself sees only the small picture."""
+
+    frame: Array = None
+
+
 @dataclass(frozen=True)
 class Observation:
     """`picture` has the working size. All other planes are half as wide and high."""
@@ -30,6 +37,7 @@ class Observation:
     camera: Camera
     is_cut: Array  # one integer: whether nothing links this frame to the previous one
     clock: Array  # see continuity.STEP
+    latest: Latest
 
     @property
     def shape(self) -> Shape:

@@ -6,6 +6,7 @@ from math import inf
 
 import numpy as np
 
+from layerflow.kernels.colour import shrink_to_yuv
 from layerflow.kernels.language import Array
 from layerflow.kernels.program import Device, Program
 from layerflow.model.cues.classes import ClassCue
@@ -31,8 +32,8 @@ class _Waiting:
 class Recording:
     def __init__(self, device: Device, shape: tuple[int, ...], setup: Setup) -> None:
         program = Program(device)
-        self._device, self.frame, self._time_s = device, program.empty(shape, np.uint8), inf
-        self.step = FrameStep(program, self.frame, setup)
+        self._device, self.shape, self._time_s = device, shape, inf
+        self.step = FrameStep(program, program.zeros((3, *setup.preset.working_shape(*shape[:2]))), setup)
         self._beliefs = look_back(
             program, self.step.slot, self.step.q, setup.preset.look_ahead, setup.preset.sweeps
         )
@@ -62,7 +63,9 @@ class Recording:
             step.cues.hints.give(draw_hints(hints, device.download(frame), device.download(step.q) > 0.5))
         step.continuity.advance(max(time_s - self._time_s, 0), insist=bool(hints))
         self._time_s = time_s
-        device.write(self.frame, frame)
+        picture = shrink_to_yuv(device, frame, step.q.shape)
+        device.write(step.seen.picture, picture)
+        step.seen.latest.frame = frame
         self._replay()
         parcel = device.empty((step.q.size + step.flows.size + step.changes.size,))
         q, flows, changes = self._unpack(parcel)
@@ -71,7 +74,6 @@ class Recording:
         device.write(changes, step.changes)
         cues = {name: device.upload(cue) for name, cue in self._kept_cues.items()}
         labelling = step.labeller.labelling(frame.shape[:2]) if step.labeller else None
-        picture = device.upload(step.slot.picture)
         shot = Snapshot(device, from_host, frame, picture, q, flows, cues, labelling=labelling)
         flow = device.upload(step.seen.flow) if self._steadies or self._solver else None
         self.waiting.append(_Waiting(index, time_s, shot, parcel, flow))
@@ -86,7 +88,7 @@ class Recording:
         elif self.waiting:
             self._device.write(oldest.snapshot.q, self._beliefs[len(self.waiting)])
         q, flows, (is_cut, is_relit) = self._unpack(self._device.download(oldest.parcel))
-        objects = tracker.update(q, flows[0], self.frame.shape[:2], oldest.time_s, bool(is_cut))
+        objects = tracker.update(q, flows[0], self.shape[:2], oldest.time_s, bool(is_cut))
         shot = (
             self._steadied(oldest.snapshot, oldest.flow, bool(is_cut)) if self._steadies else oldest.snapshot
         )

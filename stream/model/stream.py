@@ -40,7 +40,7 @@ class Stream:
         frame, from_host = self.device.adopt(frame)
         hints = self._take_due_hints(*frame.shape[:2])
         results = []
-        if self._recording is None or self._recording.frame.shape != frame.shape:
+        if self._recording is None or self._recording.shape != frame.shape:
             results = self.flush()
             self._recording = Recording(self.device, frame.shape, self._setup)
         self._recording.play(frame, from_host, self.frames_seen, time_s, hints)

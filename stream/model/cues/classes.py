@@ -8,7 +8,7 @@ import numpy as np
 
 from layerflow.kernels.labels import Ranking
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
-from layerflow.kernels.planes import copy, sample_along
+from layerflow.kernels.planes import copy, sample_along, warp
 from layerflow.kernels.program import Program, Shape
 from layerflow.kernels.sweeps import each_label
 from layerflow.model.belief import Consultation, interval_s
@@ -32,7 +32,7 @@ _COUPLING = Coupling(
     nearby_sigma=1.5,
     damping=0.0,
 )
-_TRUST = 0.22, 3.0, 14.0
+_TRUST = 0.2, 5.0, 20.0
 _TIME_WEIGHT = 1.5  # any more, and a label would outlast a network that is 80% sure of another
 _CONTENDER = 0.2  # of the likeliest class's probability; a class that reaches this nowhere is left out
 _PATIENCE = 15  # answers, for which its belief fades before that
@@ -40,10 +40,31 @@ _PATIENCE = 15  # answers, for which its belief fades before that
 
 @Kernel
 def _score(
-    y: Index, x: Index, out: Plane, belief: Plane, last_q: Plane, flow: Planes, new: Plane, time_weight: float
+    y: Index,
+    x: Index,
+    out: Plane,
+    belief: Plane,
+    last_q: Plane,
+    flow: Planes,
+    renewal: Plane,
+    time_weight: float,
 ) -> None:
     soft_log = 8.0 * sqrt(sqrt(sqrt(max(belief[y, x], 0.0))))
-    out[y, x] = soft_log + time_weight * (1.0 - new[y, x]) * sample_along(last_q, flow, y, x)
+    out[y, x] = soft_log + time_weight * (1.0 - renewal[y, x]) * sample_along(last_q, flow, y, x)
+
+
+@Kernel
+def _distance(y: Index, x: Index, out: Plane, picture: Planes, carried: Planes) -> None:
+    chroma = abs(picture[1, y, x] - carried[1, y, x]) + abs(picture[2, y, x] - carried[2, y, x])
+    out[y, x] = abs(picture[0, y, x] - carried[0, y, x]) + chroma
+
+
+def _recolouring(ops: Program, seen: Observation) -> Array:
+    """How far each pixel's colour is from the one that the flow brings."""
+    last, out = ops.zeros(seen.small_picture.shape), ops.empty(seen.predicted.shape)
+    ops.run(_distance, out.shape, out, seen.small_picture, warp(ops, last, seen.flow))
+    copy(ops, last, seen.small_picture)
+    return out
 
 
 class ClassCue:
@@ -55,7 +76,6 @@ class ClassCue:
         seen: Observation,
         continuity: Continuity,
         network: "Network",
-        frame: Array,
         classes: Classes,
         sweeps: int,
     ) -> None:
@@ -64,7 +84,7 @@ class ClassCue:
         self._answer = ops.zeros((count, *np.clip(network.output_shape, 2, shape).tolist()))
         self._in_use, self._absent_for = ops.zeros((count,), np.int32), np.full(count, _PATIENCE)
         every_s = interval_s(network) if sweeps else 0.0
-        asked = Consultation(ops, seen, continuity, frame, self._ask, every_s, _TRUST)
+        asked = Consultation(ops, seen, continuity, self._ask, every_s, _TRUST, _recolouring(ops, seen))
         scores, last_q = ops.empty((count, *shape)), ops.zeros((count, *shape))
         for label in each_label(ops, count, self._in_use):
             inputs = asked.believe(self._answer[label]), last_q[label], asked.flow, asked.share_of_new

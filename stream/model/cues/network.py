@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from layerflow.kernels.language import Array, Index, Kernel, Plane
+from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
+from layerflow.kernels.matching import mismatch_along
 from layerflow.kernels.maths import clamp
 from layerflow.kernels.planes import blur, enlarge, halve
 from layerflow.kernels.program import Program
@@ -20,6 +21,11 @@ _WEIGHT = 4.0
 _TRUST = 0.2, 1.0, 4.0
 _EDGE_SIGMA = 1.5
 _OTHERS_WEIGHT = 0.5
+
+
+@Kernel
+def _mismatch(y: Index, x: Index, out: Plane, current: Plane, previous: Plane, flow: Planes) -> None:
+    out[y, x] = mismatch_along(current, previous, flow, y, x)
 
 
 @Kernel
@@ -40,11 +46,11 @@ def _let_decide(y: Index, x: Index, total: Plane, cue: Plane, spread: Plane) -> 
 
 
 class NetworkCue:
-    def __init__(
-        self, ops: Program, seen: Observation, continuity: Continuity, network: "Network", frame: Array
-    ) -> None:
+    def __init__(self, ops: Program, seen: Observation, continuity: Continuity, network: "Network") -> None:
         self._ops, self._network, self._answer = ops, network, ops.zeros(seen.shape)
-        consultation = Consultation(ops, seen, continuity, frame, self._ask, interval_s(network), _TRUST)
+        mismatch = ops.empty(seen.predicted.shape)
+        ops.run(_mismatch, mismatch.shape, mismatch, seen.pair.current, seen.pair.previous, seen.flow)
+        consultation = Consultation(ops, seen, continuity, self._ask, interval_s(network), _TRUST, mismatch)
         self._belief = consultation.believe(self._answer)
         self.log_odds = cue_from_belief(ops, self._belief)
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from layerflow.kernels.colour import YUV_TO_RGB, shrink_to_yuv
-from layerflow.kernels.language import Array, Index, Kernel, Plane, Values
+from layerflow.kernels.language import Index, Kernel, Plane, Values
 from layerflow.kernels.maths import mix
 from layerflow.kernels.planes import copy, warp
 from layerflow.kernels.program import Program
@@ -47,15 +47,8 @@ class ObjectnessCue:
         continuity: Continuity,
         motion: MotionCue,
         weights: dict[str, np.ndarray],
-        frame: Array,
     ) -> None:
-        self._device, self._seen, self._continuity, self._motion, self._frame = (
-            ops.device,
-            seen,
-            continuity,
-            motion,
-            frame,
-        )
+        self._device, self._seen, self._continuity, self._motion = ops.device, seen, continuity, motion
         shape = seen.predicted.shape
         rows = min(max(round(sqrt(_PATCHES * shape[0] / shape[1])), 6), _PATCHES // 6)
         self._grid = rows, _PATCHES // rows
@@ -73,7 +66,9 @@ class ObjectnessCue:
         copy(ops, last_odds, odds)
 
     def _features(self) -> np.ndarray:
-        yuv = shrink_to_yuv(self._device, self._frame, (PATCH_PX * self._grid[0], PATCH_PX * self._grid[1]))
+        yuv = shrink_to_yuv(
+            self._device, self._seen.latest.frame, (PATCH_PX * self._grid[0], PATCH_PX * self._grid[1])
+        )
         with self._device.array_library() as xp:
             features = self._network(yuv.transpose(1, 2, 0) @ xp.asarray(YUV_TO_RGB.T))
         return self._device.download(features)

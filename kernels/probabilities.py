@@ -1,0 +1,69 @@
+"""Between a caller's height x width x labels probabilities and the planes that `sweeps` works on."""
+
+import numpy as np
+
+from layerflow.kernels.colour import as_rows
+from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes
+from layerflow.kernels.maths import logarithm
+from layerflow.kernels.program import Device, Ops
+
+_LEAST_PROBABILITY = 1e-5  # as in pydensecrf's unary_from_softmax
+_INFINITY_BITS = 0x7F800000
+_MINUS_ZERO_BITS = -0x80000000
+
+
+@Kernel
+def _count_unusable(y: Index, counts: Ints, bits: IntPlane) -> None:
+    """By their bits, since kernels are compiled as if there were no NaN."""
+    count = 0
+    for x in range(bits.shape[1]):
+        is_negative = (bits[y, x] < 0) & (bits[y, x] > _MINUS_ZERO_BITS)
+        count += 1 if is_negative | (bits[y, x] >= _INFINITY_BITS) else 0
+    counts[y] = count
+
+
+def are_usable(device: Device, probabilities: Array) -> bool:
+    """Whether all are finite, and none is negative."""
+    counts = device.empty(probabilities.shape[:1], np.int32)
+    device.run(_count_unusable, counts.shape, counts, as_rows(probabilities).view(np.int32))
+    return not device.download(counts).any()
+
+
+@Kernel
+def _to_log_odds(y: Index, x: Index, out: Plane, pairs: Plane) -> None:
+    out[y, x] = logarithm(
+        max(pairs[y, 2 * x + 1], _LEAST_PROBABILITY) / max(pairs[y, 2 * x], _LEAST_PROBABILITY)
+    )
+
+
+@Kernel
+def _to_planes(y: Index, label: Index, x: Index, out: Planes, probabilities: Planes) -> None:
+    out[label, y, x] = logarithm(max(probabilities[y, x, label], _LEAST_PROBABILITY))
+
+
+def to_scores(ops: Ops, probabilities: Array) -> Array:
+    height, width, labels = probabilities.shape
+    scores = ops.empty((height, width) if labels == 2 else (labels, height, width))
+    if labels == 2:
+        ops.run(_to_log_odds, scores.shape, scores, as_rows(probabilities))
+    else:
+        ops.run(_to_planes, (height, labels, width), scores, probabilities)
+    return scores
+
+
+@Kernel
+def _to_pairs(y: Index, x: Index, out: Plane, q: Plane) -> None:
+    out[y, 2 * x] = 1.0 - q[y, x]
+    out[y, 2 * x + 1] = q[y, x]
+
+
+@Kernel
+def _from_planes(y: Index, label: Index, x: Index, out: Planes, q: Planes) -> None:
+    out[y, x, label] = q[label, y, x]
+
+
+def write_probabilities(ops: Ops, out: Array, q: Array) -> None:
+    if q.ndim == 2:
+        ops.run(_to_pairs, q.shape, as_rows(out), q)
+    else:
+        ops.run(_from_planes, (q.shape[1], len(q), q.shape[2]), out, q)
