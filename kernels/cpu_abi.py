@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from layerflow.kernels.language import Layout
+from layerflow.kernels.language import Array, Layout
 
 OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False}
 MOST_ARRAYS = 16
@@ -22,7 +22,7 @@ SIGNATURE = numba.void(numba.types.CPointer(numba.int64), *[numba.types.voidptr]
 WORD = ir.IntType(64)
 
 
-def address_of(array: np.ndarray) -> int:
+def address_of(array: Array) -> int:
     if array.flags.writeable and array.size:
         return ctypes.addressof(ctypes.c_char.from_buffer(array))  # three times as quick
     return array.ctypes.data

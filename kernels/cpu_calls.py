@@ -45,8 +45,8 @@ def _call_row(_: Any, rows: Any, start: Any) -> Any:
 
 def _call_rows(rows: Any, count: int) -> None:
     for start in range(0, count * _ROW, _ROW):
-        if rows[start] == 0 or _is_open(rows[start]) != 0:  # type: ignore[call-arg]
-            _call_row(rows, start)  # type: ignore[call-arg]
+        if rows[start] == 0 or _is_open(rows[start]) != 0:
+            _call_row(rows, start)
 
 
 @cache

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from layerflow.kernels.cpu_abi import address_of
+from layerflow.kernels.language import Array
 
 if TYPE_CHECKING:
     from layerflow.kernels.program import Launch
@@ -33,7 +34,7 @@ class _Buffer:
 
 
 def share_scratch(
-    launches: list["Launch"], empties: list[np.ndarray], allocate: Callable[[int], np.ndarray]
+    launches: list["Launch"], empties: list[Array], allocate: Callable[[int], np.ndarray]
 ) -> None:
     """Rewrites the launches' arguments and clears `empties`, which hold the program's only references."""
     buffers = {id(one.base): _Buffer(weakref.ref(one.base), one.nbytes) for one in empties}
@@ -86,7 +87,8 @@ def _move_in(buffer: _Buffer, memory: np.ndarray, start: int) -> None:
 
 def _aside_spans(launches: list["Launch"]) -> dict[int, tuple[int, int]]:
     """For each block, the launches beside which it may run."""
-    spans, end = {}, len(launches)
+    spans: dict[int, tuple[int, int]] = {}
+    end = len(launches)
     for number, launch in reversed(list(enumerate(launches))):
         if launch.aside:
             spans[launch.aside] = number, spans.get(launch.aside, (number, end))[1]

@@ -21,3 +21,7 @@ def test_inverting_hides_doubt_and_whatever_rests():
     plain, inverted = (Recipe("blur", invert=invert, rest_s=7).settings() for invert in (False, True))
     assert (plain.inclusive, plain.rest_s) == (False, 7)
     assert (inverted.inclusive, inverted.rest_s, inverted.model) == (True, inf, "person")
+
+
+def test_inverting_hides_just_the_classes_that_were_picked():
+    assert not Recipe("blur", invert=True, model="street.onnx", classes="car").settings().inclusive

@@ -54,7 +54,7 @@ def timed(job: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def compare_crf(data: Path, labels: int, parameters: tuple[float, ...], step: int) -> None:
-    rows = []
+    rows: list[list[float]] = []
     for image, rough, truth in rough_cases(data, labels, step):
         arguments: tuple[Any, ...] = (image, rough, 5, *parameters)
         if not rows:
@@ -92,10 +92,8 @@ def report_street(data: Path) -> None:
             for result in layerflow.segment(pictures, fps=STREET_FPS, model=model, solver=solver)
         ]
 
-    for name, job in {
-        "the bare network": bare,
-        **{solver: partial(ours, solver) for solver in SOLVERS},
-    }.items():
+    for name in "the bare network", *SOLVERS:
+        job = partial(ours, name) if name in SOLVERS else bare
         job()  # loads the kernels
         labels, seconds = timed(job)
         halves = [mean_iou(labels[part], true[part], STREET_CLASSES) for part in (np.s_[:50], np.s_[50:])]

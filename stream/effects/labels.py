@@ -12,14 +12,12 @@ from layerflow.model.result import Snapshot
 _FIGURE_TINT = (255, 32, 128)
 _FIRST_HUE = 0.93
 _GOLDEN_TURN = 0.381966  # keeps any run of numbers far apart in hue
-_SHADES = ((0.88, 1.0), (1.0, 0.8), (0.55, 1.0))  # saturation and brightness
+_SHADES = ((0.88, 1.0), (1.0, 0.68), (0.55, 1.0))  # saturation and brightness; they part the nearest hues
 
 
 def colour_of(label: int) -> tuple[int, int, int]:
     turns = label - 1
-    red, green, blue = hsv_to_rgb(
-        (_FIRST_HUE + turns * _GOLDEN_TURN) % 1, *_SHADES[turns // 3 % len(_SHADES)]
-    )
+    red, green, blue = hsv_to_rgb((_FIRST_HUE + turns * _GOLDEN_TURN) % 1, *_SHADES[turns % len(_SHADES)])
     return round(255 * red), round(255 * green), round(255 * blue)
 
 

@@ -50,7 +50,7 @@ class Recipe:
             model=None if model == NO_MODEL else model,
             # When the figure is what gets hidden, neither doubt nor keeping still may reveal it.
             rest_s=inf if self.invert else self.rest_s,
-            inclusive=self.invert,
+            inclusive=self.invert and not self.classes,
             zones=self.zones,
             hints=self.hints,
             features=self.features,
