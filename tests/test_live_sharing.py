@@ -11,7 +11,7 @@ from media_files import moving_square, write_video
 
 from layerflow.errors import ModelError, OutputError
 from layerflow.media.live.arrivals import Picture
-from layerflow.pipeline import channel, inbox, retrying, turns
+from layerflow.pipeline import channel, inbox, pace, retrying, turns
 from layerflow.pipeline.feed import Feed
 from layerflow.pipeline.inbox import Inbox
 from layerflow.pipeline.processor import Processor
@@ -20,19 +20,21 @@ from layerflow.pipeline.retrying import Retrying
 from layerflow.pipeline.turns import Turns
 
 
-def test_turns_go_by_each_feeds_rate_whatever_its_frames_cost():
-    shared, order, periods = Turns(1), [], {"slow": 4, "quick": 1, "costly": 1}
+def test_turns_go_by_each_feeds_rate_whatever_its_frames_cost(monkeypatch):
+    shared, order, rates = Turns(1), [], {"slow": 5, "quick": 20, "costly": 20}
+    monkeypatch.setattr(pace, "_TURNS", shared)
 
     def feed(name):
-        place = 0
+        own = pace.Pace(None)
+        assert all(own.admits(index / rates[name]) for index in range(3))
         while len(order) < 90:
-            with shared.turn(place + periods[name]) as place:
+            with own.turn():
                 order.append(name)
                 wait_for(lambda: len(shared._waiting) == 2 or len(order) >= 90, pause_s=0.0005)
                 time.sleep(0.002 * (name == "costly"))
 
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(feed, periods))
+        list(pool.map(feed, rates))
     counts = Counter(order)
     assert abs(counts["quick"] - counts["costly"]) <= 2 and 3 <= counts["quick"] / counts["slow"] <= 5
 

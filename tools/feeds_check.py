@@ -24,10 +24,10 @@ MOST_STILL_PERCENT, LEAST_EVENNESS = 5.0, 0.8
 NOISE_LEVELS, KEY_INTERVAL_S, CLIP_S = 3.0, 2, 8
 SETTLING_S, LOADING_S = 5.0, 600.0
 # How many feeds, of which height and rate. Together they are more than two cores can take.
-OVERLOAD = ((8, 360, 60), (3, 720, 25), (4, 360, 5))
+OVERLOAD = ((12, 360, 60), (3, 720, 25), (4, 360, 5))
 
 
-def clip_of(height: int, fps: int, moves: bool, seconds: int = CLIP_S) -> Clip:
+def clip_of(height: int, fps: int, moves: bool, seconds: int = CLIP_S, noise: float = NOISE_LEVELS) -> Clip:
     """A textured scene with sensor noise. In one that `moves`, a thing circles."""
     random, side = np.random.default_rng(0), height // 5
     ground = texture(random, height, height * 16 // 9, (110, 130, 100), 6.0).astype(np.float32)
@@ -37,7 +37,7 @@ def clip_of(height: int, fps: int, moves: bool, seconds: int = CLIP_S) -> Clip:
         if moves:
             top, left = round(side * (2 + 1.5 * np.sin(angle))), round(side * (4 + 3 * np.cos(angle)))
             picture[top : top + side, left : left + side] = thing
-        picture += NOISE_LEVELS * random.standard_normal((*ground.shape[:2], 1), np.float32)
+        picture += noise * random.standard_normal((*ground.shape[:2], 1), np.float32)
         pictures.append(picture.clip(0, 255).astype(np.uint8))
     return Clip(pictures, fps, gop=KEY_INTERVAL_S * fps)
 
@@ -56,13 +56,13 @@ class Site:
         files = [self._folder / f"{name}.jsonl" for name in self._names]
         return sum(file.exists() and "motion_starts" in file.read_text() for file in files)
 
-    def watch(self, seconds: float) -> tuple[float, np.ndarray, np.ndarray]:
-        """The process's share of one core in percent, and each feed's frames processed and received."""
-        processed, received = self.frames("processed"), self.frames("received")
+    def watch(self, seconds: float) -> tuple[float, np.ndarray]:
+        """The process's share of one core in percent, and each feed's frames processed."""
+        processed = self.frames("processed")
         self._process.cpu_percent()
         time.sleep(seconds)
         percent = self._process.cpu_percent()
-        return percent, self.frames("processed") - processed, self.frames("received") - received
+        return percent, self.frames("processed") - processed
 
     def megabytes(self) -> float:
         return self._process.memory_info().rss / 1e6
@@ -91,7 +91,7 @@ def still(seconds: float) -> bool:
     clip = clip_of(360, 5, moves=False)
     kilobits = sum(len(data) for data, *_ in clip.packets) * 8 / CLIP_S / 1000
     with site_of([clip]) as site:
-        percent, processed, _ = site.watch(seconds)
+        percent, processed = site.watch(seconds)
         print(
             f"a still 640x360 feed of {kilobits:.0f} kbit/s, {processed[0] / seconds:.1f} frames a second: "
             f"{percent:.1f}% of one core (at most {MOST_STILL_PERCENT:g}), {site.megabytes():.0f} MB"
@@ -101,7 +101,7 @@ def still(seconds: float) -> bool:
 
 def moving(seconds: float, count: int) -> bool:
     with site_of([clip_of(360, 5, moves=True)] * count) as site:
-        percent, processed, _ = site.watch(seconds)
+        percent, processed = site.watch(seconds)
         dropped, noticed = site.frames("dropped").sum(), site.with_motion()
         print(
             f"{count} such feeds with motion, noticed in {noticed}: {dropped:.0f} frames dropped in all; "
@@ -112,17 +112,20 @@ def moving(seconds: float, count: int) -> bool:
 
 
 def overload(seconds: float) -> bool:
-    kinds = [(clip_of(height, fps, moves=True, seconds=4), count) for count, height, fps in OVERLOAD]
-    with site_of([clip for clip, count in kinds for _ in range(count)]) as site:
-        percent, processed, received = site.watch(seconds)
-    shares, first = processed / received, 0
+    """Without noise, so that it is the model that can't keep up, and not the decoder."""
+    kinds = [(clip_of(height, fps, moves=True, seconds=4, noise=0), count) for count, height, fps in OVERLOAD]
+    clips = [clip for clip, count in kinds for _ in range(count)]
+    with site_of(clips) as site:
+        percent, processed = site.watch(seconds)
+    sent = seconds * np.array([clip.fps for clip in clips])
+    shares, first = processed / sent, 0
     for clip, count in kinds:
         own, first = shares[first : first + count], first + count
         kind = f"{count} feeds of {clip.width}x{clip.height} at {clip.fps}"
         print(f"overload, {kind}: {own.min():.0%} to {own.max():.0%} of their frames processed")
     evenness = shares.min() / shares.max()
     print(
-        f"overload, {processed.sum() / seconds:.0f} of {received.sum() / seconds:.0f} frames a second on "
+        f"overload, {processed.sum() / seconds:.0f} of {sent.sum() / seconds:.0f} frames a second on "
         f"{percent:.0f}% of one core: least share over most {evenness:.2f} (at least {LEAST_EVENNESS})"
     )
     if shares.mean() > 0.9:

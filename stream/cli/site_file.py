@@ -15,6 +15,7 @@ from layerflow.cli.serve_options import add_server_options, matching, read_confi
 from layerflow.cli.tables import BACKSLASHES, Options, Verbatim, checked_table, known_key, located
 from layerflow.errors import InputError
 from layerflow.media.live.address import expand_variables, is_address
+from layerflow.media.live.inputs import choose_input
 from layerflow.model.zones import Zone
 from layerflow.pipeline.channel import Channel
 from layerflow.pipeline.feed import Feed
@@ -143,7 +144,8 @@ def _channel(name: str, arguments: argparse.Namespace, recipe: Recipe, plan: Pla
         return Relay(name, recipe, arguments.max_fps, arguments.size)
     options = read_input_options(arguments, plan, repeat=True)
     with located("source"):
-        return Feed(name, arguments.source, recipe, arguments.max_fps, options, unattended=True)
+        choose_input(arguments.source, options)
+    return Feed(name, arguments.source, recipe, arguments.max_fps, options, unattended=True)
 
 
 def _without_use(values: Mapping[str, Any]) -> set[str]:

@@ -138,7 +138,7 @@ def _as_path(text: str) -> str:
 def _allowed(action: argparse.Action) -> str:
     if action.choices:
         return f"one of {', '.join(map(str, action.choices))}"
-    return f"{'one value' if action.type else 'text in quotes'} ({_meaning(action)})"
+    return f"{'text in quotes' if action.type in (None, Path) else 'one value'} ({_meaning(action)})"
 
 
 def _meaning(action: argparse.Action) -> str:

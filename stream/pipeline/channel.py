@@ -5,10 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from math import inf
 from typing import Literal
-
-import cv2
 
 from layerflow.errors import InputError, LayerflowError
 from layerflow.limits import check_picture_size
@@ -16,10 +13,10 @@ from layerflow.media.live.arrivals import Picture
 from layerflow.model.zones import Zone
 from layerflow.pipeline.audience import Audience, OnEvent, OnPicture, OnSound, Subscription
 from layerflow.pipeline.inbox import Inbox
+from layerflow.pipeline.pace import Pace
 from layerflow.pipeline.presenter import Presenter
 from layerflow.pipeline.processor import Processor
 from layerflow.pipeline.recipe import Recipe
-from layerflow.pipeline.turns import Turns
 
 log = logging.getLogger("layerflow")
 State = Literal["loading", "paused", "connecting", "live", "no signal", "stopped", "failed"]
@@ -27,8 +24,6 @@ TICK_S = 0.2  # between "no signal" pictures
 SILENCE_S = 2.0
 RETRY_S = 30.0
 STOP_WAIT_S = 0.5
-PERIOD_FRAMES = 32
-_TURNS = Turns(max(cv2.getNumberOfCPUs(), 2))
 
 
 @dataclass(frozen=True)
@@ -55,8 +50,6 @@ class Channel:
     ) -> None:
         if recipe.effect == "alpha":
             raise InputError("live video has no transparency: use --effect replace, or --effect mask")
-        if max_fps is not None and not 0 < max_fps < inf:
-            raise InputError(f"the most frames a second must be a positive number, not {max_fps}")
         if size:
             check_picture_size(*size)
         self.name, self.unattended = name, unattended
@@ -70,10 +63,9 @@ class Channel:
         self._audience = Audience(self._inbox.wake)
         self._presenter = Presenter(self._audience, size)
         self._state: State = "loading"
-        self._least_period_s, self._due_s = 1 / max_fps if max_fps else 0.0, -inf
+        self._pace = Pace(max_fps)
         self._offered = self._skipped = 0
-        self._offered_s = self._admitted_s = self._failed_s = time.monotonic()
-        self._period_s = self._place = 0.0  # between the frames admitted, and among the turns
+        self._offered_s = self._failed_s = time.monotonic()
         self._loaded, self._finished = threading.Event(), threading.Event()
         # A daemon, since nothing can interrupt the compiling of kernels.
         self._thread = threading.Thread(target=self._run, name="layerflow-feed", daemon=True)
@@ -152,21 +144,11 @@ class Channel:
         return happened
 
     def _offer(self, picture: Picture) -> None:
-        self.has_sound, self._offered_s, time_s = (
-            picture.has_sound,
-            picture.received_s,
-            picture.decoded.time_s,
-        )
+        self.has_sound, self._offered_s = picture.has_sound, picture.received_s
         self._offered += 1
-        if time_s < self._due_s or not self._audience.members or self.error:
+        if self.error or not (self._audience.members and self._pace.admits(picture.decoded.time_s)):
             self._skipped += 1
             return
-        if least_s := self._least_period_s:
-            # Half a period of credit keeps the rate, though frames come at other times.
-            self._due_s = max(self._due_s, time_s - least_s / 2) + least_s
-        step_s = min(picture.received_s - self._admitted_s, SILENCE_S + least_s)
-        self._period_s += (step_s - self._period_s) / PERIOD_FRAMES
-        self._admitted_s = picture.received_s
         # Events carry their own times, so for them a late frame is better than a lost one.
         self._inbox.put(picture, patient=not self._audience.takes_pictures)
 
@@ -228,7 +210,7 @@ class Channel:
 
     def _show(self, processor: Processor) -> None:
         self._enter("live")
-        with _TURNS.turn(self._place + self._period_s) as self._place:
+        with self._pace.turn():
             self._present(self._inbox.take(), processor)
 
     def _show_absence(self) -> None:
