@@ -153,6 +153,7 @@ def test_an_output_may_not_land_among_the_inputs_through_a_link(batch):
 
 
 def test_formats_and_the_outputs_of_an_earlier_one(batch):
+    assert batch("--effect labels")[0] == 0 and shown() == ["a.mkv"]
     assert batch("--effect alpha")[0] == 0 and shown() == ["a.webm"]
     status, [line] = batch("--format none --events")
     assert (status, shown()) == (0, ["a.jsonl"]) and line.endswith(

@@ -58,10 +58,11 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("effect", EFFECTS)
 def test_each_effect_writes_every_frame_and_one_closing_line(run, effect):
-    status, [line] = run(f"in.mp4 -o out.mov --effect {effect} --model none")
+    name = "out.mov" if effect == "alpha" else "out.mkv"
+    status, [line] = run(f"in.mp4 -o {name} --effect {effect} --model none")
     assert status == 0
-    assert re.fullmatch(r"out\.mov: 10 frames in [\d.]+ s \([\d.]+ frames a second\)", line)
-    assert [frame.time_s for frame in read_frames("out.mov")] == pytest.approx(np.arange(FRAMES) * 0.04)
+    assert re.fullmatch(rf"{name}: 10 frames in [\d.]+ s \([\d.]+ frames a second\)", line)
+    assert [frame.time_s for frame in read_frames(name)] == pytest.approx(np.arange(FRAMES) * 0.04)
 
 
 def test_masks_belong_to_their_frames(run):
@@ -129,6 +130,7 @@ def test_background_video_loops_at_its_own_speed(run, tmp_path):
             "is an input",
         ),
         ("in.mp4 -o out.mp4 --effect alpha", 1, ".webm"),
+        ("in.mp4 -o out.mp4 --effect labels", 1, ".mkv"),
         (
             "in.mp4 -o out.mp4 --effect replace --model none --background gone.png",
             1,

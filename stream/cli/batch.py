@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("layerflow")
 FORMATS = ("mp4", "mov", "mkv", "webm", "none")
+# Transparency, and numbers that lossy coding would change. The first is the default.
+NEEDED_FORMATS = {"alpha": ("webm", "mov"), "labels": ("mkv",)}
 MAX_JOBS = 1024
 
 
@@ -38,7 +40,7 @@ def add_parser(subparsers: Any) -> None:
     add(
         "--format",
         choices=FORMATS,
-        help="of the videos; none writes only events (default: mp4, or webm for alpha)",
+        help="of the videos; none writes only events (default: mp4; webm for alpha, mkv for labels)",
     )
     add("--events", action="store_true", help="also write each video's events, to NAME.jsonl")
     add(
@@ -75,14 +77,16 @@ def batch(arguments: argparse.Namespace) -> int:
 def _read_job(arguments: argparse.Namespace) -> "Job":
     from layerflow.batch.tasks import EVENTS_SUFFIX, STAGED_STEM
 
-    alpha = arguments.effect == "alpha"
-    kind = arguments.format or ("webm" if alpha else "mp4")
+    allowed = NEEDED_FORMATS.get(arguments.effect, FORMATS)
+    kind = arguments.format or allowed[0]
     if kind == "none" and (not arguments.events or arguments.only_motion or arguments.effect != "overlay"):
         raise InputError(
             "--format none writes only events: it needs --events, and takes no --effect or --only-motion"
         )
-    if alpha and kind not in ("webm", "mov"):
-        raise InputError(f"--format {kind} has no transparency: --effect alpha needs webm or mov")
+    if kind not in allowed:
+        raise InputError(
+            f"{kind} can't hold --effect {arguments.effect}: use --format {' or '.join(allowed)}"
+        )
     outputs = [] if kind == "none" else [f"{STAGED_STEM}.{kind}"]
     return read_job(
         arguments, arguments.input, outputs, STAGED_STEM + EVENTS_SUFFIX if arguments.events else None

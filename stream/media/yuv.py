@@ -30,10 +30,6 @@ def yuv_planes(picture: np.ndarray) -> np.ndarray:
     return rgb_to_planes(Cpu(), rgb)
 
 
-class Yuv420:
-    planes = staticmethod(yuv_planes)
-
-
 def yuv_frame(planes: np.ndarray, time_s: float) -> av.VideoFrame:
     """Shares the pixels. Encoders write to a frame's other fields, so each needs a frame of its own."""
     frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")

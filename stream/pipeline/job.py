@@ -27,6 +27,11 @@ class Job:
             raise InputError("--only-motion needs --output")
         if not self.outputs and self.recipe.effect != Recipe.effect:
             raise InputError("--effect needs --output")
+        suffixes = {Path(output).suffix.lower() for output in self.outputs}
+        if self.recipe.effect == "labels" and not suffixes <= {".mkv", ".png"}:
+            raise InputError(
+                "lossy coding would change the numbers of --effect labels: write .mkv or %06d.png"
+            )
         check_distinct(self.outputs)
 
     @property
