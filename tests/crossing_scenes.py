@@ -20,7 +20,7 @@ class Thing:
     colour: tuple = (200, 80, 60)
     outline: str = "disc"  # or "box" or "blob"
     contrast: float = 25.0
-    grain: float = 2.0  # of its texture, in pixels
+    grain: float = 2.0  # of its texture, in pixels; see _texture
     spin: float = 0.0  # degrees a frame
 
 
@@ -45,10 +45,14 @@ def straight(start, step, frames=60):
 
 
 def _texture(random, size, looks):
+    """Noise of two scales. A negative grain gives flat tiles of that size instead."""
     fine, coarse = (
         cv2.GaussianBlur(random.standard_normal((*size, 4), np.float32), (0, 0), sigma)
-        for sigma in (looks.grain, 3 * looks.grain)
+        for sigma in np.abs([looks.grain, 3 * looks.grain])
     )
+    if looks.grain < 0:
+        rows, columns = (np.arange(side) // looks.grain * looks.grain for side in size)
+        fine = coarse = random.standard_normal((*size, 4), np.float32)[np.ix_(rows % size[0], columns % size[1])]
     noise = 0.85 * fine / fine.std() + 0.5 * coarse / coarse.std()
     shades = looks.contrast * (noise[..., :1] + 0.35 * noise[..., 1:])
     return np.clip(looks.colour + shades, 0, 255).astype(np.uint8)
@@ -149,7 +153,7 @@ def random_scene(seed, count=3, frames=70):
         pan=tuple(random.uniform(-1, 1, 2) * (3, 1.5) * (random.random() < 0.6)),
         colour=tuple(random.uniform(70, 170, 3)),
         contrast=random.choice([6, 15, 25, 40]),
-        grain=random.choice([0.8, 1.5, 2, 3]),
+        grain=[0.4, 0.8, 1.5, 2, 3, 5, -6, -16][random.integers(8)],
         noise=random.choice([0, 1, 2, 4]),
         crf=random.choice([0, 0, 18, 23]),
         seed=seed,
@@ -165,7 +169,7 @@ def random_scene(seed, count=3, frames=70):
             scene.colour if are_alike else tuple(random.uniform(40, 215, 3)),
             random.choice(["disc", "box", "blob"]),
             random.choice([15, 25, 40] if are_alike else [4, 15, 25, 40]),
-            random.choice([scene.grain, 2]),
+            scene.grain if random.random() < 0.6 else 2,
             random.uniform(-2, 2) * (random.random() < 0.3),
         )
 

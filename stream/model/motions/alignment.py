@@ -3,7 +3,6 @@
 A motion here is a 3x3 matrix on (x, y, 1), in working pixels. A region is a mask at half the working size.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -21,26 +20,18 @@ _SETTLED = 0.02  # pixels
 _INERTIA = np.array([3.0, 30.0, 30.0] * 2)  # of the shift and the slopes, against the samples' information
 
 
-@dataclass(frozen=True, eq=False)
 class View:
-    """A frame at the working size."""
+    """A frame's luma at the working size."""
 
-    luma: np.ndarray
-    noise: float  # of a difference between two frames, in levels
+    def __init__(self, luma: np.ndarray, noise: float) -> None:
+        self.luma = cv2.GaussianBlur(luma, (3, 3), _SMOOTHING_SIGMA)
+        self.slopes = [cv2.Sobel(self.luma, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))]
+        self.set_noise(noise)
 
-    @classmethod
-    def of(cls, luma: np.ndarray, noise: float) -> "View":
-        return cls(cv2.GaussianBlur(luma, (3, 3), _SMOOTHING_SIGMA), noise)
-
-    @cached_property
-    def slopes(self) -> tuple[np.ndarray, np.ndarray]:
-        across, down = (cv2.Sobel(self.luma, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1)))
-        return across, down
-
-    @cached_property
-    def tolerance(self) -> np.ndarray:
-        """The mismatch to expect of the right motion."""
-        return _SLACK * cv2.blur(cv2.magnitude(*self.slopes), (3, 3)) + np.float32(self.noise)
+    def set_noise(self, noise: float) -> None:
+        """Of a difference between two frames, in levels. `tolerance` is what the right motion may leave."""
+        self.noise = noise
+        self.tolerance = _SLACK * cv2.blur(cv2.magnitude(*self.slopes), (3, 3)) + np.float32(noise)
 
     @cached_property
     def grey(self) -> np.ndarray:

@@ -1,155 +1,178 @@
 """What the host knows of one layer: its motion, its colours, and whether it is rigid."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, deque
+from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
 
-from layerflow.model.motions.alignment import STILL, Match, View, places_in, shift, step_at
-from layerflow.model.motions.pixels import COLOURS
+from layerflow.model.motions.alignment import STILL, Match, places_in, shift, step_at
+from layerflow.model.motions.ground import CLOSE_FIT, FAIR_FIT, LAG, LEAST_SAMPLES, Fit, Ground
+from layerflow.model.motions.moments import Moment, histogram, rate
 
 LEAST_SPEED = 0.12  # pixels a frame; slower is at rest
-_LEAST_SAMPLES = 12
-_LEAST_SHOWN = 0.3  # of a layer's usual size, for its pixels to be believed
-_LOST_COST = 0.2  # above the usual: then the motion is searched for
-_RIGID_BELOW, _LOOSE_ABOVE = 0.35, 0.5  # of the cost that the ground's motion has
-_CLEAN_BELOW, _CLUTTERED_ABOVE = 0.2, 0.28  # the ground's cost
-_LEAST_NOISE = 0.6  # levels
+_LEAST_SHOWN = 0.3  # of a layer's size, for its pixels to be believed
+_SETTLED_FRAMES = 8
+_LASTING_FIT = 0.45
+_MOST_STRAIN = 0.25
+_LOST_COST = 0.2  # above the usual
 _UNSEEN_COLOUR = 1e-3
 _COLOUR_WEIGHT = 0.7
 _MOST_COLOUR_ODDS = 2.0
 
 
 @dataclass(frozen=True)
-class Moment:
-    """A frame as the host sees it. All but the view has half the working size."""
+class Find:
+    """Something in this frame that may become a layer."""
 
-    view: View
-    colours: np.ndarray  # each pixel's bin
-    figure: np.ndarray  # the two-layer model's mask
-    flow: np.ndarray  # the generic one
-    step_s: float
+    region: np.ndarray
+    match: Match  # with the previous frame
+    back: np.ndarray  # its motion to that frame
+    cost: float  # of that motion
+    speed: float  # against the ground
+    colours: np.ndarray
+    fit: Fit
+    is_rigid: bool
 
-
-def histogram(colours: np.ndarray) -> np.ndarray:
-    return np.bincount(colours, minlength=COLOURS).astype(np.float32) / max(len(colours), 1)
-
-
-def rate(count: int, least: float) -> float:
-    """The weight of a new value in a mean that is plain at first and fades later."""
-    return max(1 / (count + 1), least)
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.region))
 
 
-@dataclass(eq=False)
-class Ground:
-    motion: np.ndarray = field(default_factory=STILL.copy)  # from the previous frame to this one
-    colours: np.ndarray = field(default_factory=lambda: np.zeros(COLOURS, np.float32))
-    noise: float = 1.5
-    cost: float = 0.0
-    is_rigid: bool = False  # one affine motion explains it
-    frames: int = 0
+@dataclass(frozen=True)
+class Sighting:
+    """A layer in the previous frame."""
 
-    def follow(self, before: Moment, now: Moment, region: np.ndarray, guess: np.ndarray) -> None:
-        places = 3 * places_in(np.ascontiguousarray(region[1::3, 1::3])) + 2
-        if len(places) < _LEAST_SAMPLES:
-            self.is_rigid = False
-            return
-        match, share = Match(before.view, now.view, places), rate(self.frames, 0.1)
-        self.motion = match.align([self.motion, guess])
-        self.noise += share * (max(match.noise(self.motion), _LEAST_NOISE) - self.noise)
-        self.cost += share * (match.cost(self.motion) - self.cost)
-        self.is_rigid = self.cost < (_CLUTTERED_ABOVE if self.is_rigid else _CLEAN_BELOW)
-        self.colours += share * (histogram(before.colours[1::3, 1::3][region[1::3, 1::3]]) - self.colours)
-        self.frames += 1
+    shape: np.ndarray  # also where it was hidden
+    labelled: np.ndarray  # which may reach beyond the shape
+    near_others: np.ndarray
+    neighbours: list[np.ndarray]  # the motions of the layers that it touched
 
 
-@dataclass(eq=False)
 class Body:
     """A layer other than the ground. Sizes are in pixels at half the working size."""
 
-    id: int
-    motion: np.ndarray  # from the previous frame to this one
-    habit: np.ndarray  # its usual motion against the ground, which it keeps while it is hidden
-    centre: np.ndarray
-    colours: np.ndarray
-    size: float  # the most that has lately shown
-    cost: float  # of its own motion
-    ground_cost: float  # of the ground's motion, on its pixels
-    is_rigid: bool
-    frames: int = 0
-    shown: int = 0
-    speed: float = 0.0  # against the ground
-    moved_s: float = 0.0
-    idle_s: float = 0.0  # for which it has been hidden, or has rested unseen by the two-layer model
-    company: Counter[int] = field(default_factory=Counter)  # frames for which it has touched each id
+    def __init__(self, number: int, find: Find, ground: Ground) -> None:
+        self.id, self.colours, self.fit, self.is_rigid = number, find.colours.copy(), find.fit, find.is_rigid
+        self.motion = np.linalg.inv(find.back)  # from the previous frame to this one
+        self.centre, self.speed = find.match.centre.astype(float), find.speed
+        self.size = self.shown = float(find.size)
+        self.frames, self.moved_s, self.unseen_s = 0, 0.0, 0.0
+        self.idle_s = 0.0  # for which it has been hidden, or has rested unseen by the two-layer model
+        self.in_front: Counter[int] = Counter()  # votes that it hides each id
+        self.company: Counter[int] = Counter()  # frames for which it has touched each id
+        self._habit = self._against(ground, self.centre)  # kept up while it is hidden
+        self._trail = deque([self.motion] * LAG, LAG)  # newest first
+        self._usual_cost = find.cost
 
     @property
     def radius(self) -> float:
         """In working pixels."""
         return 2 * float(np.sqrt(self.size / np.pi))
 
-    def coast(self, ground: Ground) -> None:
-        self.motion = ground.motion @ self.habit
+    def _against(self, ground: Ground, centre: np.ndarray) -> np.ndarray:
+        """Its motion about its centre, less the ground's."""
+        return shift(-centre) @ np.linalg.inv(ground.motion) @ self.motion @ shift(centre)
+
+    def coast(self, ground: Ground, step_s: float) -> None:
+        self.idle_s, self.unseen_s = self.idle_s + step_s, self.unseen_s + step_s
+        self.motion = ground.motion @ shift(self.centre) @ self._habit @ shift(-self.centre)
         self.centre = self.centre + step_at(self.motion, self.centre)
 
-    def follow(
-        self, before: Moment, now: Moment, region: np.ndarray, clear: np.ndarray, ground: Ground
-    ) -> None:
-        """`region` is where it showed in the previous frame, and `clear` the part away from other layers."""
-        self.frames, self.shown, last = self.frames + 1, int(np.count_nonzero(region)), self.motion
-        self.size = max(self.shown, 0.99 * self.size)
+    def follow(self, before: Moment, now: Moment, last_seen: Sighting, ground: Ground) -> None:
+        region, last = last_seen.shape & last_seen.labelled, self.motion
+        self._measure(last_seen.shape, region)
+        centre, share, clear = self.centre, self.shown / self.size, region & ~last_seen.near_others
+        self.coast(ground, now.step_s)
+        self._trail.appendleft(self.motion)
         places = places_in(clear if np.count_nonzero(clear) > _LEAST_SHOWN * self.shown else region)
-        is_in_full_view = self.shown > _LEAST_SHOWN * self.size
-        self.coast(ground)
-        if len(places) < _LEAST_SAMPLES:
-            self.idle_s += now.step_s
+        if len(places) < LEAST_SAMPLES:
             return
         match = Match(before.view, now.view, places)
-        motion = self._align(match, now, [self.motion, last], ground, may_search=is_in_full_view)
-        speed = match.distance(motion, ground.motion)
-        # A sliver is easily taken over by what lies around it.
-        if not is_in_full_view and match.distance(motion, self.motion) > 0.3 * self.speed + LEAST_SPEED:
-            self.idle_s += now.step_s
+        motion = self._align(match, now, [self.motion, last, ground.motion], may_search=share > _LEAST_SHOWN)
+        rivals = [*last_seen.neighbours, ground.motion] if share < _LEAST_SHOWN else last_seen.neighbours
+        if self._is_led_astray(match, motion, rivals, share):
             return
-        self.motion, self.speed, self.centre = motion, speed, match.centre + step_at(motion, match.centre)
-        if is_in_full_view:
-            self._learn(match, before.colours[region], ground)
-        self.moved_s += now.step_s * (speed > LEAST_SPEED)
-        is_active = speed > LEAST_SPEED or before.figure[region].mean() > 0.3
-        self.idle_s = 0.0 if is_active else self.idle_s + now.step_s
+        self.motion = self._trail[0] = motion
+        self.speed = match.distance(motion, ground.motion)
+        self._habit += 0.5 * share**2 * (self._against(ground, centre) - self._habit)
+        if not self.is_rigid:  # limbs would make it spin
+            self._habit = shift(self._habit[:2, 2])
+        x, y = places.T // 2
+        is_figure = before.figure[y, x].mean() > 0.5
+        if share > _LEAST_SHOWN:
+            self.unseen_s = 0.0
+            self.colours += rate(self.frames, 0.05) * (histogram(before.colours[y, x]) - self.colours)
+            self._judge(match, last_seen, ground, is_figure)
+        self.moved_s += now.step_s * (self.speed > LEAST_SPEED)
+        if is_figure or (self.is_rigid and self.speed > LEAST_SPEED):
+            self.idle_s = 0.0
 
-    def _align(
-        self, match: Match, now: Moment, guesses: list[np.ndarray], ground: Ground, may_search: bool
-    ) -> np.ndarray:
+    def _measure(self, shape: np.ndarray, region: np.ndarray) -> None:
+        moments = cv2.moments(shape.view(np.uint8))
+        self.frames, self.shown = self.frames + 1, float(np.count_nonzero(region))
+        self.size = max(moments["m00"], 0.98 * self.size)
+        if moments["m00"]:
+            self.centre = 2 * np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+
+    def _align(self, match: Match, now: Moment, guesses: list[np.ndarray], may_search: bool) -> np.ndarray:
         x, y = (match.places[::4] // 2).astype(int).T
         flow = np.sort(now.flow[:, y, x])[:, len(x) // 2]
-        motion = match.align([*guesses, shift(-2 * flow), ground.motion])
-        if may_search and self.is_rigid and match.cost(motion) > self.cost + _LOST_COST:
+        motion = match.align([*guesses, shift(-2 * flow)])
+        if may_search and self.is_rigid and match.cost(motion) > self._usual_cost + _LOST_COST:
             motion = min(motion, match.refine(match.search(guesses[0])), key=match.cost)
-        if not self.is_rigid:  # limbs would make it spin
-            motion = (
-                shift(step_at(motion, match.centre) - step_at(ground.motion, match.centre)) @ ground.motion
-            )
-        return motion
+        return motion if np.abs(motion - STILL)[:2, :2].max() < _MOST_STRAIN else guesses[0]
 
-    def _learn(self, match: Match, colours: np.ndarray, ground: Ground) -> None:
-        self.habit += 0.5 * (np.linalg.inv(ground.motion) @ self.motion - self.habit)
-        self.colours += rate(self.frames, 0.05) * (histogram(colours) - self.colours)
-        if self.speed > LEAST_SPEED:
-            share = rate(self.frames, 0.1)
-            self.cost += share * (match.cost(self.motion) - self.cost)
-            self.ground_cost += share * (match.cost(ground.motion) - self.ground_cost)
-        self.is_rigid = ground.is_rigid and fits_rigidly(self.cost, self.ground_cost, self.is_rigid)
+    def _is_led_astray(
+        self, match: Match, motion: np.ndarray, rivals: list[np.ndarray], share: float
+    ) -> bool:
+        """What is partly hidden is easily taken over by the motion of what lies around it."""
+        surprise = match.distance(motion, self.motion)
+        if surprise < 2 * LEAST_SPEED or not self.is_rigid:
+            return False
+        cost = match.cost(motion)
+        if share < _LEAST_SHOWN and cost > self._usual_cost + _LOST_COST:
+            return True
+        is_forced = share > 2 * _LEAST_SHOWN and match.cost(self.motion) > cost + _LOST_COST
+        return not is_forced and any(match.distance(motion, rival) < surprise for rival in rivals)
+
+    def _judge(self, match: Match, last_seen: Sighting, ground: Ground, is_figure: bool) -> None:
+        """Whether it is rigid. Parts that its shape has left behind, such as limbs, count as unexplained."""
+        is_young = self.frames < _SETTLED_FRAMES
+        self.is_rigid &= ground.is_rigid
+        if not ground.is_rigid or self.speed < LEAST_SPEED:
+            return
+        if not is_young and (self.frames % 2 or (self.is_rigid and last_seen.neighbours)):
+            return
+        places = np.rint(match.places + step_at(self.motion, match.places)).astype(int)
+        places = np.clip(places, 0, np.subtract(ground.window[0].view.luma.shape[::-1], 1))
+        fit = ground.compare(places, np.linalg.inv(reduce(np.matmul, [*self._trail][: ground.lag])))
+        stray, share = 1 - self.shown / np.count_nonzero(last_seen.labelled), rate(self.frames + 1, 0.15)
+        self.fit.own += share * (fit.own + stray * (fit.ground - fit.own) - self.fit.own)
+        self.fit.ground += share * (fit.ground - self.fit.ground)
+        self._usual_cost += share * (match.cost(self.motion) - self._usual_cost)
+        # What the two-layer model misses would vanish if it were not rigid.
+        limit = (_LASTING_FIT if is_figure else FAIR_FIT) if self.is_rigid else CLOSE_FIT
+        self.is_rigid = self.fit.is_within(limit)
 
     def colour_odds(self, ground: Ground) -> np.ndarray:
-        odds = cv2.log((self.colours + _UNSEEN_COLOUR) / (ground.colours + _UNSEEN_COLOUR)).ravel()
+        unseen = _UNSEEN_COLOUR * rate(self.frames // 2, 0.15)
+        odds = np.log((self.colours + unseen) / (ground.colours + _UNSEEN_COLOUR))
         return np.clip(_COLOUR_WEIGHT * odds, -_MOST_COLOUR_ODDS, _MOST_COLOUR_ODDS)
 
-    def likeness(self, colours: np.ndarray) -> float:
-        """Bhattacharyya's, from 0 to 1."""
-        return float(np.sqrt(self.colours * colours).sum())
 
+@dataclass(frozen=True)
+class Whereabouts:
+    """Where a layer is expected in this frame, also where it is hidden."""
 
-def fits_rigidly(cost: float, ground_cost: float, did_before: bool = False) -> bool:
-    return cost < (_LOOSE_ABOVE if did_before else _RIGID_BELOW) * ground_cost
+    body: Body
+    region: np.ndarray
+    distance: np.ndarray  # of each pixel from the region
+
+    @classmethod
+    def of(cls, body: Body, region: np.ndarray) -> "Whereabouts":
+        return cls(body, region, cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 3))
+
+    def gap_to(self, region: np.ndarray) -> float:
+        return float(self.distance[region].min(initial=np.inf))

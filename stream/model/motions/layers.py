@@ -11,16 +11,18 @@ from layerflow.model.continuity import STEP, Continuity
 from layerflow.model.labelling import Layer
 from layerflow.model.meanfield import MeanField
 from layerflow.model.motions.alignment import STILL, View
-from layerflow.model.motions.bodies import Ground, Moment
-from layerflow.model.motions.pixels import LOOKS, ORDERED, SHAPE, SURE, VISIBLE, Pixels
+from layerflow.model.motions.moments import Moment
+from layerflow.model.motions.pixels import LOOKS, SHAPE, SURE, VISIBLE, Pixels
 from layerflow.model.motions.roster import Roster
 from layerflow.model.observation import Observation
 from layerflow.options import MAX_LAYERS
 
+_USUAL_NOISE = 1.5  # levels
 _AROUND_A_SEED = -1.0  # the shape's log-odds
 _FREE_REACH = 2.0  # pixels at half the working size
 _REMOTENESS = 0.3  # log-odds for each further one
 _FARTHEST = 200.0
+_COVERED = 3.0  # log-odds against a layer where another is in front of it
 
 
 def _to_centred(shape: tuple[int, ...]) -> np.ndarray:
@@ -76,7 +78,7 @@ class MotionLayers:
         keeps_figure: bool = False,
     ) -> None:
         self._device, self._seen, self._continuity = ops.device, seen, continuity
-        self._two_layer_q, self._cues, self._keeps_figure = q, cues, keeps_figure
+        self._two_layer_q, self._keeps_figure = q, keeps_figure
         self._slots, self._ids = count or MAX_LAYERS, count_from(1)
         self._pixels = Pixels(ops, seen.picture, self._slots)
         self._shapes, self._centred = _Shapes(ops, self._pixels), _to_centred(seen.shape)
@@ -91,7 +93,7 @@ class MotionLayers:
         if not self._is_new:
             return
         now = Moment(
-            View.of(download(seen.picture[0]), (self._roster.ground if self._roster else Ground()).noise),
+            View(download(seen.picture[0]), self._roster.ground.noise if self._roster else _USUAL_NOISE),
             download(self._pixels.bins)[::2, ::2].copy(),
             download(self._two_layer_q)[::2, ::2] > 0.5,
             download(seen.flow),
@@ -102,7 +104,7 @@ class MotionLayers:
         else:
             back = STILL.copy()
             back[:2] += 2 * download(seen.back.affine)[:6].reshape(2, 3) @ self._centred
-            self._roster.update(now, np.linalg.pinv(back), download(self._cues)[::2, ::2] > ORDERED)
+            self._roster.update(now, np.linalg.pinv(back))
         self._send(now.view, self._roster)
 
     def _affine_flows(self, roster: Roster) -> np.ndarray:
@@ -120,7 +122,9 @@ class MotionLayers:
         for slot, place in roster.places.items():
             in_use[slot], rigid[slot] = 1, place.body.is_rigid
             write(pixels.colour_odds[slot], place.body.colour_odds(roster.ground))
-            write(pixels.remoteness[slot], _REMOTENESS * np.clip(place.distance - _FREE_REACH, 0, _FARTHEST))
+            remoteness = _REMOTENESS * np.clip(place.distance - _FREE_REACH, 0, _FARTHEST)
+            remoteness[roster.covered(place.body)] += _COVERED
+            write(pixels.remoteness[slot], remoteness)
         write(pixels.in_use, in_use)
         write(pixels.rigid, rigid)
         write(pixels.motions, self._affine_flows(roster).reshape(-1, 6).astype(np.float32))

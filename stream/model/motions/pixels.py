@@ -22,16 +22,17 @@ COLOURS = 8 * 16 * 16
 SURE = 3.0  # the most that a shape's log-odds reach
 ORDERED = 12.0  # cues beyond this come from the user's hints and zones
 
-_GAIN = 2.0  # against the spatial terms
+_GAIN = 3.5  # against the spatial terms
 _DATA_WEIGHT = 6.0
-_HIDDEN_COST = 0.3
-_LOOSE_COST = 0.4  # the most that a layer pays that is not rigid
+_HIDDEN_COST = 0.55
+_LOOSE_COST = 0.5  # the most that a layer pays that is not rigid
 _COST_SIGMA = 1.0
-_VISIBLE_BONUS = 2.0
+_COST_NOISE = 0.1
+_VISIBLE_BONUS = 3.0
 _FIGURE_WEIGHT = 8.0
-_LOOKS_RATE = 0.4
+_LOOKS_RATE = 0.55
 _SHAPE_PERSISTENCE = 0.95
-_SHAPE_FROM_DATA = 3.0
+_SHAPE_FROM_DATA = 4.5
 _SHAPE_FROM_COLOUR = 0.1
 _SHAPE_FROM_Q = 0.25
 _LOOSE_SHAPE_FROM_Q = 2.5
@@ -77,19 +78,23 @@ def _rank(
     carried: Planes,
     cost: Plane,
     ground_cost: Plane,
+    figure: Plane,
     bins: IntPlane,
     colour_odds: Values,
     remoteness: Plane,
     rigid: Values,
 ) -> None:
     """`best` gets the top score, that layer's log-odds against the ground, and whether it is rigid."""
-    colour[y, x] = colour_odds[bins[y, x]]
+    # Colour alone would let a layer spread over plain ground.
+    by_colour = colour_odds[bins[y, x]]
+    colour[y, x] = min(by_colour, by_colour * max(figure[y, x], ramp(carried[SHAPE, y, x], -1.0, 1.0)))
     data = _DATA_WEIGHT * (ground_cost[y, x] - min(cost[y, x], mix(_LOOSE_COST, 1.0, rigid[0])))
     odds = _GAIN * (carried[SHAPE, y, x] + data + colour[y, x] - remoteness[y >> 1, x >> 1])
     score[y, x] = odds + _VISIBLE_BONUS * carried[VISIBLE, y, x]
     if score[y, x] > best[0, y, x]:
         best[0, y, x] = score[y, x]
         best[1, y, x] = odds if rigid[0] > 0.0 else -_FIGURE_WEIGHT
+        best[2, y, x] = rigid[0] * ramp(cost[y, x], 0.3, 0.6) * ramp(ground_cost[y, x], 0.28, 0.15)
 
 
 @Kernel
@@ -97,7 +102,7 @@ def _score_ground(
     y: Index, x: Index, score: Plane, best: Planes, q: Plane, claimed: Plane, cues: Plane
 ) -> None:
     """The ground's score lies below the best layer's by the log-odds of the figure."""
-    told = _FIGURE_WEIGHT * (2.0 * q[y, x] * claimed[y >> 1, x >> 1] - 1.0)
+    told = _FIGURE_WEIGHT * (2.0 * q[y, x] * claimed[y >> 1, x >> 1] * (1.0 - best[2, y, x]) - 1.0)
     odds = max(best[1, y, x], told) + _FIGURE_WEIGHT * min(cues[y, x] + ORDERED, 0.0)
     score[y, x] = best[0, y, x] - odds
 
@@ -114,16 +119,19 @@ def _learn(
     ground: Planes,
     colour: Plane,
     view: Planes,
-    claimed: Plane,
     rigid: Values,
     slot: int,
 ) -> None:
     own = q[slot, y, x]
     # Under another layer nothing is learnt, and ground that was hidden is no rival to be beaten.
     exposed = own + q[0, y, x]
-    gain = costs[0, y, x] - costs[slot, y, x]
-    data = _SHAPE_FROM_DATA * min(gain, gain * ground[VISIBLE, y, x]) + _SHAPE_FROM_COLOUR * colour[y, x]
-    held = _SHAPE_FROM_Q * (own * (1.0 - claimed[y >> 1, x >> 1]) - q[0, y, x])
+    cost = costs[slot, y, x]
+    gain = costs[0, y, x] - cost
+    data = (
+        _SHAPE_FROM_DATA * mix(min(gain + _COST_NOISE, 0.0), gain, ground[VISIBLE, y, x])
+        + _SHAPE_FROM_COLOUR * colour[y, x]
+    )
+    held = _SHAPE_FROM_Q * (own * ramp(cost, 0.6, 0.3) - q[0, y, x])
     lesson = mix(_LOOSE_SHAPE_FROM_Q * (own - q[0, y, x]), exposed * data + held, rigid[0])
     shape = carried[SHAPE, y, x] * mix(1.0, _SHAPE_PERSISTENCE, exposed) + lesson
     memory[SHAPE, y, x] = clamp(shape, -SURE, SURE) if slot > 0 else SURE
@@ -156,7 +164,7 @@ class Pixels:
         self._ops, self._slots = ops, slots
         height, width = self._shape = picture.shape[1:]
         self.memory, self.labels = ops.zeros((slots, 3, height, width)), ops.zeros(self._shape, np.int32)
-        self.bins = ops.empty(self._shape, np.int32)
+        self.bins = ops.zeros(self._shape, np.int32)
         ops.run(_bin, self._shape, self.bins, picture)
         # The inputs.
         self.view = ops.zeros((2, height, width))  # luma and tolerance
@@ -182,18 +190,18 @@ class Pixels:
     def infer(self, field: MeanField, figure: Array, cues: Array) -> Array:
         ops, shape = self._ops, self._shape
         carried, costs = self._carry()
-        scores, colours, best = ops.empty(costs.shape), ops.empty(costs.shape), ops.empty((2, *shape))
+        scores, colours, best = ops.empty(costs.shape), ops.empty(costs.shape), ops.empty((3, *shape))
         fill(ops, best, -1e3)
         for slot in self._used():
             if slot:
-                evidence = carried[slot], costs[slot], costs[0], self.bins, self.colour_odds[slot]
+                evidence = carried[slot], costs[slot], costs[0], figure, self.bins, self.colour_odds[slot]
                 priors = self.remoteness[slot], self.rigid[slot]
                 ops.run(_rank, shape, scores[slot], colours[slot], best, *evidence, *priors)
         ops.run(_score_ground, shape, scores[0], best, figure, self.claimed, cues)
         q = field.infer_labels(scores, _SWEEPS, self.in_use)
         clear(ops, self.labels)
         for slot in self._used():
-            outcome = carried[slot], q, costs, carried[0], colours[slot], self.view, self.claimed
+            outcome = carried[slot], q, costs, carried[0], colours[slot], self.view
             ops.run(_learn, shape, self.memory[slot], self.labels, *outcome, self.rigid[slot], slot)
         return q
 

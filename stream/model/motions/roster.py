@@ -6,18 +6,22 @@ from typing import Protocol
 
 import numpy as np
 
-from layerflow.model.motions.alignment import carry, step_at, widen
-from layerflow.model.motions.bodies import LEAST_SPEED, Body, Ground, Moment, histogram
-from layerflow.model.motions.scout import LEAST_SIZE, Find, Scout, Whereabouts, goes_with
+from layerflow.model.motions.alignment import carry, widen
+from layerflow.model.motions.bodies import Body, Find, Sighting, Whereabouts
+from layerflow.model.motions.ground import Ground
+from layerflow.model.motions.kinship import are_one, goes_with, recognise, stands_out
+from layerflow.model.motions.moments import Moment
+from layerflow.model.motions.scout import GAP, LEAST_SIZE, Scout
+from layerflow.model.motions.strays import Strays
 
 _LONGEST_IDLE_S = 3.0
 _LEAST_IDLE_S = 0.15
 _REMEMBERED_S = 3.0
-_LEAST_LIKENESS = 0.6
 _TOUCHING = 3.0  # pixels at half the working size
-_TRIAL_FRAMES = 6
-_INSEPARABLE = 0.8  # of its life
-_NEAR = 12.0
+_NEAR = 5.0
+_NEAR_A_SEED = 20.0  # which has yet to grow
+_HIDDEN_SHARE = 0.4
+_SURE_VOTES = 3
 
 
 class Shapes(Protocol):
@@ -38,42 +42,78 @@ class Roster:
     def __init__(
         self, first: Moment, slots: int, shapes: Shapes, ids: Iterator[int], may_be_rigid: bool
     ) -> None:
-        self._slots, self._shapes, self._ids, self._may_be_rigid = slots, shapes, ids, may_be_rigid
-        self._now, self.ground, self._scout = first, Ground(), Scout(first.figure.shape)
+        self._slots, self._shapes, self._ids, shape = slots, shapes, ids, first.figure.shape
+        self._now, self.ground = first, Ground(first, may_be_rigid)
+        self._scout, self._strays = Scout(self.ground, shape), Strays(self.ground, shape)
         self.places: dict[int, Whereabouts] = {}  # by slot
-        self.claimed = np.zeros(first.figure.shape, bool)
+        self.claimed = np.zeros(shape, bool)  # where the two-layer mask has a layer to go to
         self._lost: list[Body] = []
-        self._scout.advance(first, self.ground, [])
         shapes.seed(0, ~self.claimed, first.view.luma)
 
-    def update(self, now: Moment, ground_guess: np.ndarray, ordered: np.ndarray) -> None:
+    def update(self, now: Moment, ground_guess: np.ndarray) -> None:
         self._before, self._now = self._now, now
         self._follow(ground_guess)
         self._retire()
         self._merge()
-        self._scout.advance(now, self.ground, [*self.places.values()])
-        if self._has_room():
-            for find in self._scout.clusters(self.ground):
-                self._admit_cluster(find)
-        self.claimed, finds = self._scout.pieces([*self.places.values()], ordered, self._has_room())
+        if self._has_room() and self.ground.is_rigid:
+            for find in self._scout.search(now, self._taken()):
+                self._consider(find)
+        taken = self._taken()
+        self._scout.remember(taken)
+        claimed, finds = self._strays.share_out(now, now.figure & ~taken, [*self.places.values()])
         for find in finds:
             self._admit(find)
+        self.claimed = claimed | taken
 
     def _has_room(self) -> bool:
         return len(self.places) + 1 < self._slots
 
+    def _taken(self) -> np.ndarray:
+        """The rigid layers and their rims."""
+        taken = np.zeros_like(self.claimed)
+        for place in self.places.values():
+            if place.body.is_rigid:
+                taken |= place.distance <= GAP
+        return taken
+
     def _follow(self, ground_guess: np.ndarray) -> None:
         before, now, labels = self._before, self._now, self._shapes.labels()
         figure = labels > 0
-        self.ground.follow(before, now, ~widen(figure | before.figure | now.figure, 2), ground_guess)
-        self.ground.is_rigid &= self._may_be_rigid
+        self.ground.follow(now, ~widen(figure | before.figure | now.figure, 3), ground_guess)
+        neighbours = self._meet(labels)
         for slot, place in self.places.items():
             body, shape, own = place.body, self._shapes.region(slot), labels == slot
-            body.follow(before, now, own & shape, own & shape & ~widen(figure & ~own, 2), self.ground)
+            body.follow(
+                before, now, Sighting(shape, own, widen(figure & ~own, 2), neighbours[slot]), self.ground
+            )
             self.places[slot] = Whereabouts.of(body, carry(shape, body.motion))
         for body in self._lost:
-            body.coast(self.ground)
-            body.idle_s += now.step_s
+            body.coast(self.ground, now.step_s)
+
+    def _meet(self, labels: np.ndarray) -> dict[int, list[np.ndarray]]:
+        """Notes which layers touched in the previous frame, and which hid which. Gives neighbours' motions."""
+        neighbours: dict[int, list[np.ndarray]] = {slot: [] for slot in self.places}
+        for (slot, place), (other_slot, other) in permutations(self.places.items(), 2):
+            body, other_id = place.body, other.body.id
+            if other.gap_to(place.region) > _TOUCHING:
+                del body.in_front[other_id]
+                continue
+            neighbours[slot].append(other.body.motion)
+            body.company[other_id] += 1
+            contested = labels[place.region & other.region]
+            lead = np.count_nonzero(contested == slot) - np.count_nonzero(contested == other_slot)
+            if abs(lead) >= LEAST_SIZE // 2:
+                votes = body.in_front[other_id] + (1 if lead > 0 else -1)
+                body.in_front[other_id] = min(max(votes, -_SURE_VOTES), _SURE_VOTES)
+        return neighbours
+
+    def covered(self, body: Body) -> np.ndarray:
+        """Where layers that have lately been in front of this one are expected."""
+        uncovered = np.ones_like(self.claimed)
+        for place in self.places.values():
+            if place.body.is_rigid and place.body.in_front[body.id] >= _SURE_VOTES - 1:
+                uncovered &= ~place.region
+        return ~widen(uncovered, 1)
 
     def _retire(self) -> None:
         for slot, place in [*self.places.items()]:
@@ -94,66 +134,46 @@ class Roster:
         for (slot, place), (other_slot, other) in permutations([*self.places.items()], 2):
             if place.body.id < other.body.id or not {slot, other_slot} <= self.places.keys():
                 continue
-            if other.distance[place.region].min() <= _TOUCHING:
-                place.body.company[other.body.id] += 1
-                if _are_one(place.body, other.body):
-                    self._absorb(other_slot, place.region)
-                    del self.places[slot]
+            if are_one(place.body, other.body):
+                self._absorb(other_slot, place.region)
+                del self.places[slot]
 
     def _absorb(self, slot: int, region: np.ndarray) -> None:
         place = self.places[slot]
         self._shapes.add(slot, carry(region, np.linalg.inv(place.body.motion)))
         self.places[slot] = Whereabouts.of(place.body, place.region | region)
 
-    def _admit_cluster(self, find: Find) -> None:
+    def _consider(self, find: Find) -> None:
         for slot, place in self.places.items():
-            if place.distance[find.region].min() <= _NEAR and goes_with(find, place.body):
-                if place.body.is_rigid:
-                    self._absorb(slot, find.region)
+            body, gap = place.body, place.gap_to(find.region)
+            if (
+                body.is_rigid
+                and gap <= (_NEAR if body.frames > 2 else _NEAR_A_SEED)
+                and goes_with(find, body)
+            ):
+                self._absorb(slot, find.region)
+                return
+            if gap <= _NEAR and not stands_out(find, body):
                 return
         self._admit(find)
 
     def _admit(self, find: Find) -> None:
-        colours, centre = histogram(self._now.colours[find.region]), find.match.centre.astype(float)
-        size, motion = np.count_nonzero(find.region), np.linalg.inv(find.back)
-        former = self._recognise(colours, centre)
+        former = self._take_former(find)
         if not self._has_room():
             return
-        habit, is_rigid = np.linalg.inv(self.ground.motion) @ motion, find.is_rigid and self.ground.is_rigid
-        number = former.id if former else next(self._ids)
-        body = Body(number, motion, habit, centre, colours, size, find.cost, find.ground_cost, is_rigid)
-        body.speed, body.moved_s = find.speed, former.moved_s if former else 0.0
+        body = Body(former.id if former else next(self._ids), find, self.ground)
+        if former:
+            body.moved_s, body.colours, body.frames = former.moved_s, former.colours, former.frames
         slot = min(set(range(1, self._slots)) - self.places.keys())
         self._shapes.seed(slot, carry(find.region, find.back), self._before.view.luma)
         self.places[slot] = Whereabouts.of(body, find.region)
 
-    def _recognise(self, colours: np.ndarray, centre: np.ndarray) -> Body | None:
-        """Takes out the lost or hidden layer that a newcomer most likely is."""
-        hidden = {
-            place.body: slot
-            for slot, place in self.places.items()
-            if place.body.frames and place.body.shown < 0.2 * place.body.size
-        }
-
-        def fitness(body: Body) -> float:
-            reach = 3 * body.radius + 20 * body.speed * body.idle_s
-            return body.likeness(colours) - 0.3 * float(np.linalg.norm(body.centre - centre) / reach) ** 2
-
-        best = max([*self._lost, *hidden], key=fitness, default=None)
-        if best is None or fitness(best) < _LEAST_LIKENESS:
-            return None
-        if best in hidden:
-            del self.places[hidden[best]]
-        else:
-            self._lost.remove(best)
-        return best
-
-
-def _are_one(younger: Body, older: Body) -> bool:
-    """Two layers that touch are one if they have hardly ever been apart, unless each has its rigid motion."""
-    if younger.company[older.id] < max(_INSEPARABLE * younger.frames, _TRIAL_FRAMES):
-        return False
-    gap = np.linalg.norm(step_at(younger.motion, younger.centre) - step_at(older.motion, younger.centre))
-    if younger.is_rigid and older.is_rigid:
-        return bool(gap < LEAST_SPEED < younger.speed)
-    return True
+    def _take_former(self, find: Find) -> Body | None:
+        bodies = {place.body: slot for slot, place in self.places.items()}
+        hidden = [body for body in bodies if body.shown < _HIDDEN_SHARE * body.size]
+        former = recognise(find, hidden + self._lost * self._has_room())
+        if former in bodies:
+            del self.places[bodies[former]]
+        elif former:
+            self._lost.remove(former)
+        return former

@@ -44,7 +44,7 @@ def _follow(
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
     x, y = np.clip(points, 0, np.subtract(newer.luma.shape[::-1], 1)).astype(int).T
-    return found - points, np.where(is_found.ravel(), mismatch.ravel() / newer.tolerance[y, x], np.inf)
+    return found - points, np.where(is_found, mismatch, np.inf).ravel() / newer.tolerance[y, x]
 
 
 def track_back(views: Sequence[View], points: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -1,0 +1,55 @@
+"""Whether two things are one: a find and a layer beside it, two layers that touch, or a newcomer and a lost one."""
+
+import numpy as np
+
+from layerflow.model.motions.alignment import step_at
+from layerflow.model.motions.bodies import LEAST_SPEED, Body, Find
+from layerflow.model.motions.ground import CLOSE_FIT, FAIR_FIT
+from layerflow.model.motions.moments import ALIKE, likeness
+
+_LEAST_GAIN = 0.12  # in cost
+_LEAST_BESIDE = 24  # pixels at half the working size
+_TRIAL_FRAMES = 5
+_INSEPARABLE = 0.8  # of a layer's life
+
+
+def goes_with(find: Find, body: Body) -> bool:
+    """Other colours make a small difference in motion count."""
+    back = np.linalg.inv(body.motion)
+    gap, cost = find.match.distance(find.back, back), find.match.cost(back)
+    if not body.is_rigid:
+        return gap < LEAST_SPEED + 0.5 * find.speed or cost < find.cost + _LEAST_GAIN
+    if likeness(body.colours, find.colours) > ALIKE:
+        return cost < find.cost + _LEAST_GAIN or (find.cost > CLOSE_FIT * cost and gap < 0.5 * find.speed)
+    return gap < LEAST_SPEED
+
+
+def stands_out(find: Find, neighbour: Body) -> bool:
+    """Beside a layer, a find is a thing of its own only if that layer's motion is no match for it."""
+    is_plain = neighbour.is_rigid and likeness(neighbour.colours, find.colours) < ALIKE
+    cost = find.match.cost(np.linalg.inv(neighbour.motion))
+    return find.size >= _LEAST_BESIDE and find.cost < (FAIR_FIT if is_plain else CLOSE_FIT) * cost
+
+
+def are_one(younger: Body, older: Body) -> bool:
+    """Two layers are one if they have hardly ever been apart, unless each has a rigid motion of its own."""
+    if younger.company[older.id] < max(_INSEPARABLE * younger.frames, _TRIAL_FRAMES):
+        return False
+    gap = np.linalg.norm(step_at(younger.motion, younger.centre) - step_at(older.motion, younger.centre))
+    is_alike = likeness(older.colours, younger.colours) > ALIKE
+    if younger.is_rigid or (older.is_rigid and not is_alike and younger.size > 0.3 * older.size):
+        leeway = LEAST_SPEED * (1.5 if is_alike else 0.7)
+        return bool(gap < leeway < younger.speed) and younger.frames < 3 * _TRIAL_FRAMES
+    return younger.frames < 6 * _TRIAL_FRAMES
+
+
+def recognise(find: Find, missing: list[Body]) -> Body | None:
+    """The lost or hidden layer that a newcomer most likely is, by its colours and where it was heading."""
+
+    def fitness(body: Body) -> float:
+        reach = 3 * body.radius + 15 * body.speed * body.unseen_s
+        distance = float(np.linalg.norm(body.centre - find.match.centre))
+        return likeness(body.colours, find.colours) - 0.3 * (distance / reach) ** 2
+
+    best = max(missing, key=fitness, default=None)
+    return best if best and fitness(best) > ALIKE else None

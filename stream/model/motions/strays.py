@@ -1,0 +1,65 @@
+"""Shares out the pieces of the two-layer mask: to a layer nearby, or to a new one once they have stood alone."""
+
+import numpy as np
+
+from layerflow.model.motions.bodies import LEAST_SPEED, Find, Whereabouts
+from layerflow.model.motions.ground import Ground
+from layerflow.model.motions.kinship import goes_with
+from layerflow.model.motions.moments import Moment
+from layerflow.model.motions.scout import GAP, LEAST_SIZE, examine, pieces_of
+
+_NEAR = 8.0  # pixels at half the working size
+_PLAIN_SIZE = 50  # the first piece of this size need not wait
+_WAIT = 3  # frames
+_WAIT_TO_SPLIT = 8
+_WAIT_AT_REST = 40
+
+
+class Strays:
+    def __init__(self, ground: Ground, shape: tuple[int, ...]) -> None:
+        self._ground = ground
+        self._waited = np.zeros(shape, np.uint8)  # frames for which each piece has been there
+
+    def share_out(
+        self, now: Moment, figure: np.ndarray, known: list[Whereabouts]
+    ) -> tuple[np.ndarray, list[Find]]:
+        """Where the mask has a layer to go to, and the pieces that deserve their own, largest first."""
+        numbers, sizes = pieces_of(figure)
+        is_main, is_held, is_claimed = np.zeros((3, len(sizes)), bool)
+        members = numbers[figure]
+        for place in known:
+            distances = place.distance[figure]
+            is_claimed[members[distances <= _NEAR]] = True
+            if not place.body.is_rigid:
+                is_main[np.bincount(members[distances <= GAP], minlength=1).argmax()] = True
+                is_held[members[distances <= _NEAR]] = True
+        waited, self._waited, finds = self._waited, np.zeros_like(self._waited), []
+        for number in sorted(np.flatnonzero((sizes >= LEAST_SIZE) & ~is_main), key=lambda n: -sizes[n]):
+            around = numbers == number
+            frames = int(waited[around].max()) + 1
+            self._waited[around] = min(frames, _WAIT_AT_REST)
+            if find := self._judge(now, around & figure, frames, is_held[number], known):
+                is_claimed[number] = True
+                finds.append(find)
+        return is_claimed.take(numbers), finds
+
+    def _judge(
+        self, now: Moment, region: np.ndarray, frames: int, is_held: bool, known: list[Whereabouts]
+    ) -> Find | None:
+        if not known and np.count_nonzero(region) >= _PLAIN_SIZE:
+            return examine(now, self._ground, region)
+        if frames < (_WAIT_TO_SPLIT if is_held else _WAIT):
+            return None
+        find = examine(now, self._ground, region)
+        beside = [
+            place.body
+            for place in known
+            if place.gap_to(region) <= (2 * GAP if place.body.is_rigid else _NEAR)
+        ]
+        if beside and (find.size < 3 * LEAST_SIZE or any(goes_with(find, body) for body in beside)):
+            return None
+        if find.speed > LEAST_SPEED and find.fit.gains:
+            return find
+        # Where there are rigid layers, a piece at rest is most likely the ghost that one of them has left.
+        may_be_ghost = frames < _WAIT_AT_REST and any(place.body.is_rigid for place in known)
+        return None if is_held or may_be_ghost else find
