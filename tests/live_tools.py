@@ -111,13 +111,19 @@ class Clip:
     """Pictures encoded once, so that playing them costs next to nothing."""
 
     def __init__(
-        self, pictures: Sequence[np.ndarray], fps: int = 25, codec: str = "libx264", gop: int = 5, bf: int = 0
+        self,
+        pictures: Sequence[np.ndarray],
+        fps: int = 25,
+        codec: str = "libx264",
+        gop: int = 5,
+        bf: int = 0,
+        crf: int = 18,
     ) -> None:
         self.fps, self.codec, (self.height, self.width, _) = fps, codec, pictures[0].shape
         encoder: Any = av.CodecContext.create(codec, "w")
         encoder.width, encoder.height, encoder.pix_fmt = self.width, self.height, "yuv420p"
         encoder.time_base = Fraction(1, fps)
-        encoder.options = {"g": str(gop), "bf": str(bf), "preset": "veryfast", "crf": "18"}
+        encoder.options = {"g": str(gop), "bf": str(bf), "preset": "veryfast", "crf": str(crf)}
         if codec == "libx265":
             encoder.options["x265-params"] = f"log-level=none:open-gop=0:bframes={bf}"
         packets = []

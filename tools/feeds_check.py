@@ -22,12 +22,15 @@ from server_tools import Served, loopback_only
 
 MOST_STILL_PERCENT, LEAST_EVENNESS = 5.0, 0.8
 NOISE_LEVELS, KEY_INTERVAL_S, CLIP_S = 3.0, 2, 8
+CRF = 18  # It keeps the noise, and decoding costs by the bit.
 SETTLING_S, LOADING_S = 5.0, 600.0
 # How many feeds, of which height and rate. Together they are more than two cores can take.
 OVERLOAD = ((12, 360, 60), (3, 720, 25), (4, 360, 5))
 
 
-def clip_of(height: int, fps: int, moves: bool, seconds: int = CLIP_S, noise: float = NOISE_LEVELS) -> Clip:
+def clip_of(
+    height: int, fps: int, moves: bool, seconds: int = CLIP_S, noise: float = NOISE_LEVELS, crf: int = CRF
+) -> Clip:
     """A textured scene with sensor noise. In one that `moves`, a thing circles."""
     random, side = np.random.default_rng(0), height // 5
     ground = texture(random, height, height * 16 // 9, (110, 130, 100), 6.0).astype(np.float32)
@@ -39,7 +42,7 @@ def clip_of(height: int, fps: int, moves: bool, seconds: int = CLIP_S, noise: fl
             picture[top : top + side, left : left + side] = thing
         picture += noise * random.standard_normal((*ground.shape[:2], 1), np.float32)
         pictures.append(picture.clip(0, 255).astype(np.uint8))
-    return Clip(pictures, fps, gop=KEY_INTERVAL_S * fps)
+    return Clip(pictures, fps, gop=KEY_INTERVAL_S * fps, crf=crf)
 
 
 class Site:
@@ -87,8 +90,8 @@ def site_of(clips: Sequence[Clip]) -> Iterator[Site]:
         yield site
 
 
-def still(seconds: float) -> bool:
-    clip = clip_of(360, 5, moves=False)
+def still(seconds: float, crf: int) -> bool:
+    clip = clip_of(360, 5, moves=False, crf=crf)
     kilobits = sum(len(data) for data, *_ in clip.packets) * 8 / CLIP_S / 1000
     with site_of([clip]) as site:
         percent, processed = site.watch(seconds)
@@ -138,10 +141,11 @@ def main() -> int:
     add = parser.add_argument
     add("--seconds", type=float, default=30, help="how long each figure is measured (default: %(default)s)")
     add("--feeds", type=int, default=12, help="how many have motion at once (default: %(default)s)")
+    add("--crf", type=int, default=CRF, help="the still camera's H.264 quality (default: %(default)s)")
     add("--only", choices=["still", "moving", "overload"])
     arguments = parser.parse_args()
     checks = {
-        "still": still,
+        "still": lambda seconds: still(seconds, arguments.crf),
         "moving": lambda seconds: moving(seconds, arguments.feeds),
         "overload": overload,
     }
