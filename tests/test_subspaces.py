@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from scipy.spatial.transform import Rotation
 
 from layerflow.errors import InputError
@@ -45,7 +46,7 @@ def test_plain_method(motions):
     assert np.array_equal(cluster_trajectories(tracks, motions, method="plain"), truth)
 
 
-def test_self_expression_is_affine_sparse_and_within_the_subspace():
+def test_self_expression_matches_the_linear_programme():
     random = np.random.default_rng(0)
     vectors = np.concatenate([random.normal(size=(30, 3)) @ random.normal(size=(3, 12)) for _ in range(2)])
     coefficients = self_expression(vectors, 200, 2000)
@@ -53,7 +54,10 @@ def test_self_expression_is_affine_sparse_and_within_the_subspace():
     assert np.allclose(coefficients.sum(axis=1), 1, atol=0.01)
     assert np.allclose(coefficients @ vectors, vectors, atol=0.1)
     assert np.abs(coefficients[:30, 30:]).sum() < 0.1 * np.abs(coefficients[:30, :30]).sum()
-    assert np.mean(coefficients != 0) < 0.2
+    for row in range(0, 60, 12):
+        others = np.c_[np.delete(vectors, row, axis=0), np.ones(59)].T
+        least = linprog(np.ones(118), A_eq=np.c_[others, -others], b_eq=np.r_[vectors[row], 1]).fun
+        assert np.abs(coefficients[row]).sum() == pytest.approx(least, rel=0.03)
 
 
 @both_methods

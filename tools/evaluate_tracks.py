@@ -22,7 +22,7 @@ ALL = slice(None)
 class Sequence(NamedTuple):
     tracks: np.ndarray
     labels: np.ndarray
-    held_out: bool
+    second_half: bool
 
 
 class Case(NamedTuple):
@@ -84,12 +84,12 @@ CASES = {
 
 
 def load(data: Path) -> list[Sequence]:
-    """Every second video is held out from tuning, with the sequences that were cut from it."""
+    """The second half is every second video, with the sequences that were cut from it."""
     with np.load(data / "hopkins155.npz") as stored:
         videos = {name: name.split("_g")[0] for name in sorted({key.split("/")[0] for key in stored})}
-        held_out = sorted(set(videos.values()))[1::2]
+        second_half = sorted(set(videos.values()))[1::2]
         return [
-            Sequence(stored[f"{name}/tracks"], stored[f"{name}/labels"].astype(int), video in held_out)
+            Sequence(stored[f"{name}/tracks"], stored[f"{name}/labels"].astype(int), video in second_half)
             for name, video in videos.items()
         ]
 
@@ -116,15 +116,15 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
     options = parser.parse_args()
     sequences = load(options.data)
-    held_out = np.array([sequence.held_out for sequence in sequences])
-    print("| case | % wrong | median | tuning half | held out | count right | s | longest s | CPU s |")
+    second_half = np.array([sequence.second_half for sequence in sequences])
+    print("| case | % wrong | median | first half | second half | count right | s | longest s | CPU s |")
     print("| --- " * 9 + "|")
     for name in options.cases:
         random = np.random.default_rng(0)
         errors, right, clock, cpu = np.transpose([score(CASES[name], each, random) for each in sequences])
         print(
-            f"| {name} | {errors.mean():.2f} | {np.median(errors):.2f} | {errors[~held_out].mean():.2f} "
-            f"| {errors[held_out].mean():.2f} | {right.mean():.0%} "
+            f"| {name} | {errors.mean():.2f} | {np.median(errors):.2f} | {errors[~second_half].mean():.2f} "
+            f"| {errors[second_half].mean():.2f} | {right.mean():.0%} "
             f"| {clock.mean():.3f} | {clock.max():.3f} | {cpu.mean():.3f} |",
             flush=True,
         )

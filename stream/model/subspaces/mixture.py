@@ -1,10 +1,11 @@
 """Improves, scores and compares partitions of whole tracks, with one flat Gaussian for each motion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from layerflow.model.subspaces.epipolar import rigidity
 from layerflow.model.subspaces.factors import TAILS
 from layerflow.model.subspaces.spectral import renumber
 
@@ -14,22 +15,31 @@ RANK = 4
 FEWEST_POINTS = 5
 NEIGHBOUR_WEIGHT = 20.0
 CUT_WEIGHT = 3.0
+ENTROPY_WEIGHT = 6.0
+EPIPOLAR_WEIGHT = 10.0
+SEPARATION_WEIGHT = 2.0
 LEAST_VARIANCE = 0.1
 # Two groups are two motions if one of three signs passes its threshold. All are logarithms, and were fitted
-# to half of Hopkins 155 and to generated scenes.
-UNLINKED = 3.55  # SSC's graph hardly joins them
-GAP = 3.3  # their centres are far apart for their spread
-GROWTH = 1.1  # together they need a fourth dimension that neither needs alone
+# to Hopkins 155 and to generated scenes.
+UNLINKED = 4.7  # SSC's graph hardly joins them, and no one rigid motion fits both
+GAP = 3.7  # their centres are far apart for their spread
+GROWTH = 1.5  # together they need a fourth dimension that neither needs alone
 
 
 @dataclass(frozen=True)
 class Partition:
     labels: np.ndarray
     cost: float
+    # Groups x groups, above the diagonal: positive where the two have motions of their own.
+    separations: np.ndarray
 
     @property
     def count(self) -> int:
-        return int(self.labels.max()) + 1
+        return len(self.separations)
+
+    @property
+    def is_separate(self) -> bool:
+        return bool(self.separations.min() > 0)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class Mixture:
     vectors: np.ndarray
     nearby: csr_array
     expressed: csr_array
+    epipolar_terms: np.ndarray
+    _judged: dict[bytes, Partition] = field(default_factory=dict)
 
     def refine(self, labels: np.ndarray) -> Partition:
         """Fits the motions and moves each track to its best one, in turn."""
@@ -51,21 +63,29 @@ class Mixture:
             if not sweeps_left or starved.any() or np.array_equal(moved, labels):
                 break
             labels = moved
+        labels = renumber(labels)
+        if (key := labels.tobytes()) not in self._judged:
+            self._judged[key] = self._judge(labels, ((costs + discord / 2) * members).sum() / len(labels))
+        return self._judged[key]
+
+    def _judge(self, labels: np.ndarray, misfit: float) -> Partition:
+        """The fit alone would rather halve a large background in perspective than find a small object."""
+        members = np.eye(labels.max() + 1)[labels]
         links = members.T @ (self.expressed @ members)
         normalised_cut = (1 - links.diagonal() / (links.sum(axis=1) + 1e-12)).sum()
-        cost = ((costs + discord / 2) * members).sum() / len(labels) + CUT_WEIGHT * np.log1p(
-            10 * normalised_cut
-        )
-        return Partition(renumber(labels), cost)
+        shares = members.mean(axis=0)
+        epipolar_error, not_rigid = rigidity(self.epipolar_terms, members)
+        separations = self._separations(members, links, not_rigid.clip(0, 3))
+        cost = misfit + CUT_WEIGHT * np.log1p(10 * normalised_cut) - ENTROPY_WEIGHT * shares @ np.log(shares)
+        cost += EPIPOLAR_WEIGHT * epipolar_error - SEPARATION_WEIGHT * separations.min().clip(-3, 3)
+        return Partition(labels, cost, separations)
 
-    def separations(self, labels: np.ndarray) -> np.ndarray:
-        """Groups x groups, above the diagonal: positive where the two have motions of their own."""
-        members = np.eye(labels.max() + 1)[labels]
+    def _separations(self, members: np.ndarray, links: np.ndarray, not_rigid: np.ndarray) -> np.ndarray:
         sizes, means, covariances = self._moments(members)
         one, other = np.triu_indices(len(sizes), 1)
         smaller = np.minimum(sizes[one], sizes[other])
-        links = (members.T @ (self.expressed @ members))[one, other] * (1 / sizes[one] + 1 / sizes[other])
-        unlinked = 0.2 * np.log(smaller) - np.log(links + 0.002) - UNLINKED
+        joined = links[one, other] * (1 / sizes[one] + 1 / sizes[other])
+        unlinked = 0.2 * np.log(smaller) - np.log(joined + 0.002) + not_rigid - UNLINKED
         apart = _apart(
             means[one] - means[other], covariances[one], covariances[other], sizes[one] + sizes[other]
         )

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from layerflow.model.subspaces.epipolar import constraints
 from layerflow.model.subspaces.mixture import FEWEST_POINTS, Mixture, Partition
 from layerflow.model.subspaces.neighbours import FITTED, local_misfit, nearest, neighbour_graph
 from layerflow.model.subspaces.paths import innovations
@@ -37,7 +38,9 @@ class Search:
         vectors = _in_units_of_noise(points, noise)
         graphs = [affinity(self_expression(vectors / scale, penalty, SWEEPS)) for scale, penalty in SCALES]
         graphs = [graph / (graph.sum(axis=1).mean() + 1e-12) for graph in graphs]
-        self._mixture = Mixture(vectors, neighbour_graph(points), csr_array(sum(graphs) / len(graphs)))
+        self._mixture = Mixture(
+            vectors, neighbour_graph(points), csr_array(sum(graphs) / len(graphs)), constraints(points)
+        )
         # Plain likeness of motion parts translations whose noise hides their subspaces.
         graphs.append(neighbour_graph(points, gain=100).toarray().astype(np.float32))
         self._embeddings = [embed(graph + 1e-6, most)[1] for graph in graphs]
@@ -47,7 +50,7 @@ class Search:
         best = self._best_cut(motions)
         # A false split means that a cut spent a group on it, so a finer cut may hold the missed motion.
         for count in range(motions + 1, min(motions + SPARE_GROUPS, self._most) + 1):
-            if self._is_separate(best):
+            if best.is_separate:
                 break
             found = self._best_cut(count)
             while found.count > motions:
@@ -57,10 +60,10 @@ class Search:
 
     def with_any_count(self) -> Partition:
         """The finest partition whose groups all move apart."""
-        best = Partition(np.zeros(len(self._mixture.vectors), np.intp), np.inf)
+        best = self._mixture.refine(np.zeros(len(self._mixture.vectors), np.intp))
         for count in range(2, self._most + 1):
             found = self._best_cut(count)
-            if found.count > best.count and self._is_separate(found):
+            if found.count > best.count and found.is_separate:
                 best = found
             if count >= max(best.count + SPARE_GROUPS, 6):
                 break
@@ -70,11 +73,8 @@ class Search:
         cuts = {labels.tobytes(): labels for labels in (cut(each, count) for each in self._embeddings)}
         return min(map(self._mixture.refine, cuts.values()), key=_finest_then_cheapest)
 
-    def _is_separate(self, partition: Partition) -> bool:
-        return bool(self._mixture.separations(partition.labels).min() > 0)
-
     def _merge_closest(self, partition: Partition) -> Partition:
-        one, other = divmod(self._mixture.separations(partition.labels).argmin(), partition.count)
+        one, other = divmod(partition.separations.argmin(), partition.count)
         return self._mixture.refine(renumber(np.where(partition.labels == other, one, partition.labels)))
 
 
