@@ -28,6 +28,13 @@ def test_an_empty_scene_with_sensor_noise_stays_empty():
         assert not kinds(results)
 
 
+def test_an_idle_scene_is_analysed_once_a_second_and_yet_a_newcomer_at_once():
+    ground = room(size=(360, 640))
+    frames = [ground] * 30 + [with_square(ground, 12 * t, colour=(125, 135, 140))[0] for t in range(4)]
+    analysed = [result.flow.any() for result in layerflow.segment(noisy(frames, sigma=5), fps=5)]
+    assert (sum(analysed[1:10]), sum(analysed[15:30]), sum(analysed[30:])) == (9, 3, 4)
+
+
 def test_changes_of_light_are_scene_changes_and_no_figure():
     rows, columns = np.indices(SIZE)
     lamp = 1 + 0.6 * np.exp(-((rows - 50) ** 2 + (columns - 60) ** 2) / 45**2)[..., None]

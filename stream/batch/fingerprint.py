@@ -59,7 +59,7 @@ def fingerprint(job: Job) -> str:
 def _model_contents(network: "Network") -> list[Any]:
     """With the weights that a large ONNX model keeps beside it, and what its configs say."""
     files = filter(os.path.isfile, [network.path, Path(f"{network.path}_data"), Path(f"{network.path}.data")])
-    return [*files, network.class_names, network._preprocessing]
+    return [*files, network.class_names, network.preprocessing]
 
 
 def _is_default(value: Any, field: Field[Any]) -> bool:

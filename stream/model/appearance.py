@@ -20,7 +20,6 @@ _REMEMBERED_FRAMES = 4
 _OBJECTNESS_WEIGHT = 0.8
 _REGRESSION_WEIGHT = 1.5
 _NEIGHBOUR_WEIGHT = 1.0
-_BIAS = 1.0
 _MOST_FOR = 1.5
 _MOST_AGAINST = 4.0
 
@@ -64,12 +63,7 @@ class Appearance:
             _MOTION_LESSON * motion + _Q_LESSON * (2 * q - 1)
         ).ravel() + _OBJECTNESS_LESSON * objectness
         lessons = np.clip(lessons + _LESSON_BIAS, -1, 1)
-        odds = (
-            _BIAS
-            - 1
-            + _OBJECTNESS_WEIGHT * objectness
-            + _REGRESSION_WEIGHT * self._regress(features, lessons)
-        )
+        odds = _OBJECTNESS_WEIGHT * objectness + _REGRESSION_WEIGHT * self._regress(features, lessons)
         odds += _NEIGHBOUR_WEIGHT * self._ask_neighbours(features, lessons)
         # Patches are coarse and bleed outwards, so they veto more than they add.
         return np.clip(odds, -_MOST_AGAINST, _MOST_FOR).reshape(q.shape)

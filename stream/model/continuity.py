@@ -13,6 +13,11 @@ STEP = 0  # since the last analysed frame
 AGE = 1  # since the last cut
 
 _VISIBLE_CHANGE = 3.0  # levels; encoders redraw a repeated picture a little
+# In an empty scene before a still camera, anything less is noise, and too faint for the memory to call figure.
+_CHANGE_WHEN_IDLE = 8.0
+_STRAY_PIXELS = 3.5
+_IDLE_AFTER_S = 2.0
+_EMPTY = 2e-4  # of the picture; less figure is a speck
 _LONGEST_REPEAT_S = 1.0  # timers must go on in a scene that never changes
 _CUT_LIKENESS = 0.35
 _CUT_SHARE = 0.4  # of the picture must change; less is an object that came in fast
@@ -31,6 +36,7 @@ def _change(y: Index, x: Index, out: Planes, picture: Planes, previous: Planes) 
     for channel in range(3):
         change = max(change, abs(picture[channel, y, x] - previous[channel, y, x]))
     out[0, y, x] = 1.0 if change > _VISIBLE_CHANGE else 0.0
+    out[1, y, x] = 1.0 if change > _CHANGE_WHEN_IDLE else 0.0
 
 
 @Kernel
@@ -43,10 +49,13 @@ def _judge_repeat(
     told: Values,
     change: Values,
     seen: Ints,
+    idle_s: Values,
+    strays: float,
 ) -> None:
     waited_s[0] += told[0]
     is_due = (waited_s[0] >= _LONGEST_REPEAT_S) | (seen[0] == 0) | (told[1] > 0.0)
-    is_new[0] = 1 if is_due | (change[0] > 0.0) else 0
+    has_changed = change[1] > strays if idle_s[0] > _IDLE_AFTER_S else change[0] > 0.0
+    is_new[0] = 1 if is_due | has_changed else 0
     is_repeat[0] = 1 - is_new[0]
     if is_new[0] != 0:
         clock[STEP] = waited_s[0]
@@ -71,22 +80,32 @@ def _judge_cut(i: Index, is_cut: Ints, clock: Values, seen: Ints, products: Valu
         clock[AGE] = 0.0
 
 
+@Kernel
+def _count_idle(i: Index, idle_s: Values, figure: Values, still_s: Values, clock: Values) -> None:
+    idle_s[0] = min(idle_s[0] + clock[STEP], still_s[0]) if figure[0] < _EMPTY else 0.0
+
+
 class Continuity:
     def __init__(self, ops: Program, small_picture: Array) -> None:
         self._ops, self._seen = ops, ops.zeros((1,), np.int32)
         self.is_new, self.is_repeat, self.is_cut = (ops.zeros((1,), np.int32) for _ in range(3))
         self.clock, self._told = ops.zeros((2,)), ops.zeros((2,))
-        previous, change = ops.zeros(small_picture.shape), ops.empty((1, *small_picture.shape[1:]))
+        previous, change = ops.zeros(small_picture.shape), ops.empty((2, *small_picture.shape[1:]))
         ops.run(_change, change.shape[1:], change, small_picture, previous)
         self._changed = means(ops, change)
         verdicts = self.is_new, self.is_repeat, self.clock, ops.zeros((1,))
-        ops.run(_judge_repeat, (1,), *verdicts, self._told, self._changed, self._seen)
+        self._idle_s, strays = ops.zeros((1,)), _STRAY_PIXELS / change[0].size
+        ops.run(_judge_repeat, (1,), *verdicts, self._told, self._changed, self._seen, self._idle_s, strays)
         with ops.when(self.is_new):
             copy(ops, previous, small_picture)
 
     def advance(self, step_s: float, insist: bool) -> None:
         """Gives the seconds since the previous frame. With `insist`, even a repeat is analysed."""
         self._ops.device.write(self._told, np.array([step_s, insist], np.float32))
+
+    def note_figure(self, q: Array, still_s: Array) -> None:
+        """After a while with no figure and a camera that stays in place, noise alone makes no new frame."""
+        self._ops.run(_count_idle, (1,), self._idle_s, means(self._ops, q), still_s, self.clock)
 
     def look_for_cut(self, pair: Pair, flow: Array) -> None:
         """A cut is where even the flow can't make the two pictures' fine detail alike."""

@@ -127,6 +127,7 @@ class FrameStep:
     def _remember(self, seen: Observation) -> None:
         ops = self._ops
         self.cues.learn(self._small_q)
+        self.continuity.note_figure(self._small_q, seen.camera.still_s)
         copy(ops, self._last_flows, self._flows)
         copy(ops, self._last_luma, seen.small_picture[0])
         remember_pyramid(ops, seen.pyramid)

@@ -40,9 +40,8 @@ def _chroma_bin(chroma: float) -> int:
 
 @Kernel
 def _bin(y: Index, x: Index, bins: IntPlane, picture: Planes, texture: Plane) -> None:
-    colour = (int(picture[0, y, x] / 16.0) * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(
-        picture[2, y, x]
-    )
+    chroma = _chroma_bin(picture[1, y, x]) * 16 + _chroma_bin(picture[2, y, x])
+    colour = int(picture[0, y, x] / 16.0) * 256 + chroma
     bins[y, x] = 4 * colour + int(min(sqrt(abs(texture[y, x])) / _TEXTURE_STEP, 3.0))
 
 
@@ -81,10 +80,8 @@ class Histograms:
     def __init__(self, ops: Program, seen: Observation) -> None:
         self._ops, shape = ops, seen.shape
         self._bins, self._odds = ops.empty(shape, np.int32), until_cut(ops, seen.is_cut, (_BINS,))
-        self._shares, self._totals = (
-            until_cut(ops, seen.is_cut, (2, _BINS)),
-            until_cut(ops, seen.is_cut, (2,)),
-        )
+        self._shares = until_cut(ops, seen.is_cut, (2, _BINS))
+        self._totals = until_cut(ops, seen.is_cut, (2,))
         ops.run(_bin, shape, self._bins, seen.picture, enlarge(ops, seen.texture, shape))
 
     def learn(self, lessons: Array) -> None:

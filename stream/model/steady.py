@@ -42,9 +42,7 @@ def _keep_outline(
 
 
 def steady_matte(ops: Ops, matte: Array, previous: Array, q: Array, flow: Array) -> Array:
-    out, smooth = (
-        ops.empty(matte.shape, np.uint8),
-        (blur(ops, q, _OUTLINE_SIGMA), blur(ops, flow, _FLOW_SIGMA)),
-    )
+    out = ops.empty(matte.shape, np.uint8)
+    smooth = blur(ops, q, _OUTLINE_SIGMA), blur(ops, flow, _FLOW_SIGMA)
     ops.run(_keep_outline, out.shape, out, matte, previous, *smooth)
     return out

@@ -18,7 +18,7 @@ class Network:
     def __init__(
         self, path: Path, runtime: Runtime, preprocessing: Preprocessing, config: Path | None = None
     ) -> None:
-        self.path, self._runtime, self._preprocessing = path, runtime, preprocessing
+        self.path, self._runtime, self.preprocessing = path, runtime, preprocessing
         sizes = runtime.input_sizes
         if len(sizes) != 4 or 3 not in (sizes[1], sizes[3]):
             raise ValueError(f"its input is {list(sizes)}, and must be [1, 3, H, W] or [1, H, W, 3]")
@@ -50,7 +50,7 @@ class Network:
         return odds / odds.sum(axis=0)
 
     def _scores(self, rgb: np.ndarray) -> np.ndarray:
-        values = self._preprocessing.apply(rgb, *self.input_shape)
+        values = self.preprocessing.apply(rgb, *self.input_shape)
         tensor = np.ascontiguousarray(values.transpose(2, 0, 1) if self._channels_first else values)
         output = self._runtime(tensor[None])
         if output.dtype.kind != "f" or output.ndim not in (3, 4) or len(output) != 1:

@@ -73,10 +73,8 @@ def _judge(y: Index, x: Index, cue: Plane, sure: Plane, sums: Values, moving: Va
 
 def travel_cue(ops: Program, seen: Observation, motion: MotionCue, colour: Array) -> TravelCue:
     shape = seen.predicted.shape
-    travel, last_way = (
-        TravelCue(ops.empty(shape), ops.empty((2, *shape))),
-        until_cut(ops, seen.is_cut, (2, *shape)),
-    )
+    travel = TravelCue(ops.empty(shape), ops.empty((2, *shape)))
+    last_way = until_cut(ops, seen.is_cut, (2, *shape))
     way, flows = warp(ops, last_way, seen.flow), (seen.flow, seen.back.surface)
     context = motion.mismatches, seen.predicted, halve(ops, colour), seen.clock, seen.camera.moving
     sure = ops.empty((2, *shape))

@@ -36,7 +36,7 @@ def _gain(y: Index, x: Index, out: Plane, local: Planes, overall: Values) -> Non
     out[y, x] = (local[0, y, x] + _LOCAL_STIFFNESS * gain) / (local[1, y, x] + _LOCAL_STIFFNESS)
 
 
-def measure_gain(ops: Ops, picture: Array, remembered: Array, ground: Array) -> tuple[Array, Array]:
+def measure_gain(ops: Ops, picture: Array, remembered: Array, ground: Array) -> Array:
     """The gain at a quarter of the pictures' size. `ground` weighs the pixels that can tell."""
     picture, remembered, ground = (halve(ops, planes) for planes in (picture, remembered, ground))
     ratios, overall = ops.empty((2, *ground.shape)), ops.zeros((2,))
