@@ -13,7 +13,7 @@ STEP = 0  # since the last analysed frame
 AGE = 1  # since the last cut
 
 _VISIBLE_CHANGE = 3.0  # levels; encoders redraw a repeated picture a little
-# In an empty scene before a still camera, anything less is noise, and too faint for the memory to call figure.
+# In an empty, still scene anything less is noise, or too faint for the memory to call figure.
 _CHANGE_WHEN_IDLE = 8.0
 _STRAY_PIXELS = 3.5
 _IDLE_AFTER_S = 2.0
