@@ -46,18 +46,19 @@ def test_plain_method(motions):
     assert np.array_equal(cluster_trajectories(tracks, motions, method="plain"), truth)
 
 
-def test_self_expression_matches_the_linear_programme():
+def test_self_expression_matches_the_linear_programme(monkeypatch):
+    monkeypatch.setattr("layerflow.model.subspaces.sparse.TOLERANCE", 0)  # the paper's rule stops early
     random = np.random.default_rng(0)
     vectors = np.concatenate([random.normal(size=(30, 3)) @ random.normal(size=(3, 12)) for _ in range(2)])
-    coefficients = self_expression(vectors, 200, 2000)
+    coefficients = self_expression(30 * vectors, 10, 2000)
     assert not coefficients.diagonal().any()
     assert np.allclose(coefficients.sum(axis=1), 1, atol=0.01)
-    assert np.allclose(coefficients @ vectors, vectors, atol=0.1)
+    assert np.allclose(coefficients @ vectors, vectors, atol=0.01)
     assert np.abs(coefficients[:30, 30:]).sum() < 0.1 * np.abs(coefficients[:30, :30]).sum()
     for row in range(0, 60, 12):
         others = np.c_[np.delete(vectors, row, axis=0), np.ones(59)].T
         least = linprog(np.ones(118), A_eq=np.c_[others, -others], b_eq=np.r_[vectors[row], 1]).fun
-        assert np.abs(coefficients[row]).sum() == pytest.approx(least, rel=0.03)
+        assert np.abs(coefficients[row]).sum() == pytest.approx(least, rel=0.01)
 
 
 @both_methods

@@ -2,10 +2,12 @@
 
 from functools import partial
 from numbers import Integral
+from threading import Lock
 
 import numpy as np
 import scipy  # loads its slow submodules on first use
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from layerflow.errors import InputError
 from layerflow.model.subspaces.mixture import FEWEST_POINTS
@@ -20,6 +22,11 @@ MAX_MOTIONS = 100
 # In units of the points' spread. Beyond it an entry is an error, and its square would swamp the rest.
 FARTHEST = 1e4
 LEAST_NOISE = 1e-5
+
+# On matrices this small, BLAS threads only wait for each other. Their limit holds for the whole process,
+# so callers take turns, or one would restore the other's limit for good.
+_BLAS = ThreadpoolController()
+_TURN = Lock()
 
 
 def cluster_trajectories(
@@ -42,7 +49,8 @@ def cluster_trajectories(
     shown = seen.any(axis=1)
     cluster = partial(_cluster, method=method, noise=noise)
     labels = np.full(len(points), -1)
-    labels[shown] = cluster_in_windows(points[np.ix_(shown, seen.any(axis=0))], motions, cluster)
+    with _TURN, _BLAS.limit(limits=1, user_api="blas"):
+        labels[shown] = cluster_in_windows(points[np.ix_(shown, seen.any(axis=0))], motions, cluster)
     return _by_size(labels, np.bincount(copies))[copies]
 
 

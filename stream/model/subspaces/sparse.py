@@ -19,11 +19,11 @@ def self_expression(vectors: np.ndarray, penalty: float, sweeps: int) -> np.ndar
     for _ in range(sweeps):
         dense = sparse - dual
         dense += (target - dense @ lifted) @ solve
-        np.fill_diagonal(dense, 0)
         excess = dense.sum(axis=1) - 1
         target[:, -1] -= excess
         dense += dual
         previous, dual = dual, np.clip(dense, -1 / penalty, 1 / penalty)
+        np.fill_diagonal(dual, dense.diagonal())
         sparse = dense - dual
         if np.abs(excess).max() < TOLERANCE and np.abs(dual - previous).max() < TOLERANCE:
             break
