@@ -3,7 +3,9 @@
 A motion here is a 3x3 matrix on (x, y, 1), in working pixels. A region is a mask at half the working size.
 """
 
+from copy import copy
 from functools import cached_property
+from math import sqrt
 
 import cv2
 import numpy as np
@@ -12,12 +14,14 @@ STILL = np.eye(3)
 HALF_COST = 4.0  # the squared mismatch, in tolerances, that costs a half
 _SLACK = 0.1  # pixels by which a match may be off
 _SMOOTHING_SIGMA = 0.6
-_MOST_SAMPLES = 500
+_SURROUND = 7, 7
+_SPREAD = np.sort(np.arange(400) * 0.6180339887 % 1)  # evenly, whatever the length of a region's rows
+_NO_MAP = np.empty(0, np.float32)
 _SEARCH_SAMPLES = 80
 _SEARCH_RADIUS = 14
-_STEPS = 4
-_SETTLED = 0.02  # pixels
-_INERTIA = np.array([3.0, 30.0, 30.0] * 2)  # of the shift and the slopes, against the samples' information
+_ANNEALING = 8, 4, 2, 1
+_SETTLED = 0.04  # pixels
+_INERTIA = np.diag([3.0, 30.0, 30.0] * 2)  # of the shift and the slopes, against the samples' information
 
 
 class View:
@@ -34,14 +38,25 @@ class View:
         self.tolerance = _SLACK * cv2.blur(cv2.magnitude(*self.slopes), (3, 3)) + np.float32(noise)
 
     @cached_property
+    def detail(self) -> "View":
+        """Less the local brightness, so that a change of light does not show."""
+        view = copy(self)
+        view.luma = self.luma - cv2.blur(self.luma, _SURROUND)
+        return view
+
+    @cached_property
     def grey(self) -> np.ndarray:
         return cv2.convertScaleAbs(self.luma)
 
 
-def cost_of(mismatch: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-    """From 0 for a match to 1 for an outlier."""
-    square = mismatch * mismatch
-    return square / (square + HALF_COST * tolerance * tolerance)
+def cost_of(errors: np.ndarray) -> np.ndarray:
+    """From 0 for a match to 1 for an outlier. An error is a mismatch in tolerances."""
+    square = errors * errors
+    return square / (square + HALF_COST)
+
+
+def invert(motion: np.ndarray) -> np.ndarray:
+    return cv2.invert(motion)[1]  # in a fraction of numpy's time
 
 
 def shift(step: np.ndarray) -> np.ndarray:
@@ -73,63 +88,57 @@ class Match:
     """Samples of a region of `source`, to be found again in `target`."""
 
     def __init__(self, source: View, target: View, places: np.ndarray) -> None:
-        if len(places) > _MOST_SAMPLES:
-            # The golden ratio spreads them evenly, whatever the length of the region's rows.
-            places = places[(np.arange(_MOST_SAMPLES) * 0.6180339887 % 1 * len(places)).astype(int)]
-        at = places[:, 1], places[:, 0]
-        self.places, self._target = places.astype(np.float32), target.luma
-        self._values, self._tolerances = source.luma[at], source.tolerance[at]
-        self._slopes = np.stack([slope[at] for slope in source.slopes], axis=1)
-        self.centre = self.places.mean(axis=0)
-        self._texture = 1 - source.noise / self._tolerances + 1e-3
+        if len(places) > len(_SPREAD):
+            places = places.take((_SPREAD * len(places)).astype(int), axis=0)
+        self.places, self._source, self._target = places.astype(np.float32), source, target.luma
+        self._at = places[:, 1] * source.luma.shape[1] + places[:, 0]
+        self._values, self._tolerances = source.luma.take(self._at), source.tolerance.take(self._at)
+        self._texture = 1.001 - source.noise / self._tolerances
+        self.centre = self.places.sum(axis=0) / len(places)
 
-    def _mismatches(self, motion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """And whether each sample stays in view."""
-        moved = cv2.transform(self.places[None], motion[:2])
-        found = cv2.remap(self._target, moved, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-        height, width = self._target.shape
-        return found[0] - self._values, cv2.inRange(moved, (0, 0), (width - 1, height - 1))[0] > 0  # type: ignore[call-overload]
+    def _errors(self, motion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each sample's mismatch in tolerances, and whether it stays in view."""
+        moved, (height, width) = cv2.transform(self.places[None], motion[:2]), self._target.shape
+        found = cv2.remap(self._target, moved, _NO_MAP, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
+        in_view = cv2.inRange(moved, (0, 0), (width - 1, height - 1))
+        return (found[0] - self._values) / self._tolerances, in_view[0] > 0
 
     def cost(self, motion: np.ndarray) -> float:
         """The mean cost, in which textured samples count most."""
-        mismatches, in_view = self._mismatches(motion)
+        errors, in_view = self._errors(motion)
         weights = self._texture * in_view
-        return float((weights @ cost_of(mismatches, self._tolerances) + 0.1) / (weights.sum() + 0.1))
+        return (float(weights @ cost_of(errors)) + 0.1) / (float(weights.sum()) + 0.1)
 
     def noise(self, motion: np.ndarray) -> float:
         """The standard deviation of the mismatch in the flatter half of the samples."""
         flatter = np.argsort(self._texture, kind="stable")[: len(self._texture) // 2 + 1]
-        return 1.48 * float(np.sort(np.abs(self._mismatches(motion)[0][flatter]))[len(flatter) // 2])
+        mismatches = np.abs(self._errors(motion)[0] * self._tolerances)[flatter]
+        return 1.48 * float(np.sort(mismatches)[len(flatter) // 2])
 
     def distance(self, one: np.ndarray, other: np.ndarray) -> float:
         """The root mean square difference between two motions over the region."""
-        gaps = cv2.transform(self.places[None], (one - other)[:2])
-        return float(cv2.norm(gaps) / np.sqrt(len(self.places)))
+        return cv2.norm(cv2.transform(self.places[None], (one - other)[:2])) / sqrt(len(self.places))
+
+    @cached_property
+    def _linearised(self) -> tuple[np.ndarray, np.ndarray]:
+        """How each error changes with six parameters, and the (1, x, y) about the centre that they weigh."""
+        radius = cv2.norm(self.places - self.centre) / sqrt(self.places.size) + 1
+        basis = np.array([[0, 0, radius], [1, 0, -self.centre[0]], [0, 1, -self.centre[1]]]) / radius
+        terms = (basis[:, :2] @ self.places.T + basis[:, 2:]) / self._tolerances
+        return np.concatenate([slope.take(self._at) * terms for slope in self._source.slopes]), basis
 
     def refine(self, start: np.ndarray) -> np.ndarray:
         """Robust Gauss-Newton steps. What the samples leave open stays as in `start`."""
-        offsets = self.places - self.centre
-        radius = float(np.sqrt(np.mean(offsets * offsets))) + 1
-        basis = np.vstack([STILL[2], shift(-self.centre)[:2] / radius])
-        terms = np.column_stack([np.ones(len(offsets)), offsets / radius])
-        rows = (self._slopes[:, :, None] * terms[:, None]).reshape(-1, 6) / self._tolerances[:, None]
-        motion, change = start.copy(), np.zeros(6)
-        for number in range(_STEPS):
-            mismatches, in_view = self._mismatches(motion)
-            errors = mismatches / self._tolerances
-            weights = in_view / (1 + errors * errors / (HALF_COST * 2.0 ** (_STEPS - number - 1))) ** 2
-            weighted = rows.T * weights
-            step = -np.linalg.solve(
-                weighted @ rows + np.diag(_INERTIA), weighted @ errors + _INERTIA * change
-            )
-            change += step
+        (changes, basis), motion, moved = self._linearised, start.copy(), np.zeros(6)
+        for scale in _ANNEALING:
+            errors, in_view = self._errors(motion)
+            weighted = changes * (in_view / np.square(1 + errors * errors / (scale * HALF_COST)))
+            step = -np.linalg.solve(weighted @ changes.T + _INERTIA, weighted @ errors + _INERTIA @ moved)
+            moved += step
             motion[:2] += step.reshape(2, 3) @ basis
-            if np.abs(step).max() < _SETTLED:
+            if step @ step < _SETTLED**2:
                 break
         return motion
-
-    def align(self, guesses: list[np.ndarray]) -> np.ndarray:
-        return self.refine(min(guesses, key=self.cost))
 
     def search(self, start: np.ndarray) -> np.ndarray:
         """`start`, followed by the whole shift that matches best."""

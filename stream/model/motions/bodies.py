@@ -7,7 +7,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from layerflow.model.motions.alignment import STILL, Match, places_in, shift, step_at
+from layerflow.model.motions.alignment import STILL, Match, invert, places_in, shift, step_at
 from layerflow.model.motions.ground import CLOSE_FIT, FAIR_FIT, LAG, LEAST_SAMPLES, Fit, Ground
 from layerflow.model.motions.moments import Moment, histogram, rate
 
@@ -16,6 +16,7 @@ _LEAST_SHOWN = 0.3  # of a layer's size, for its pixels to be believed
 _SETTLED_FRAMES = 8
 _LASTING_FIT = 0.45
 _MOST_STRAIN = 0.25
+_COST_JITTER = 0.05
 _LOST_COST = 0.2  # above the usual
 _UNSEEN_COLOUR = 1e-3
 _COLOUR_WEIGHT = 0.7
@@ -33,6 +34,7 @@ class Find:
     speed: float  # against the ground
     colours: np.ndarray
     fit: Fit
+    is_figure: bool  # to the two-layer model
     is_rigid: bool
 
     @property
@@ -50,12 +52,16 @@ class Sighting:
     neighbours: list[np.ndarray]  # the motions of the layers that it touched
 
 
+def _is_sound(motion: np.ndarray) -> bool:
+    return np.abs(motion - STILL)[:2, :2].max() < _MOST_STRAIN
+
+
 class Body:
     """A layer other than the ground. Sizes are in pixels at half the working size."""
 
     def __init__(self, number: int, find: Find, ground: Ground) -> None:
         self.id, self.colours, self.fit, self.is_rigid = number, find.colours.copy(), find.fit, find.is_rigid
-        self.motion = np.linalg.inv(find.back)  # from the previous frame to this one
+        self.motion = invert(find.back)  # from the previous frame to this one
         self.centre, self.speed = find.match.centre.astype(float), find.speed
         self.size = self.shown = float(find.size)
         self.frames, self.moved_s, self.unseen_s = 0, 0.0, 0.0
@@ -64,7 +70,7 @@ class Body:
         self.company: Counter[int] = Counter()  # frames for which it has touched each id
         self._habit = self._against(ground, self.centre)  # kept up while it is hidden
         self._trail = deque([self.motion] * LAG, LAG)  # newest first
-        self._usual_cost = find.cost
+        self._usual_cost, self._gains = find.cost, True  # the latter by its last fit
 
     @property
     def radius(self) -> float:
@@ -73,7 +79,7 @@ class Body:
 
     def _against(self, ground: Ground, centre: np.ndarray) -> np.ndarray:
         """Its motion about its centre, less the ground's."""
-        return shift(-centre) @ np.linalg.inv(ground.motion) @ self.motion @ shift(centre)
+        return shift(-centre) @ invert(ground.motion) @ self.motion @ shift(centre)
 
     def coast(self, ground: Ground, step_s: float) -> None:
         self.idle_s, self.unseen_s = self.idle_s + step_s, self.unseen_s + step_s
@@ -91,7 +97,9 @@ class Body:
             return
         match = Match(before.view, now.view, places)
         motion = self._align(match, now, [self.motion, last, ground.motion], may_search=share > _LEAST_SHOWN)
-        rivals = [*last_seen.neighbours, ground.motion] if share < _LEAST_SHOWN else last_seen.neighbours
+        x, y = places.T // 2
+        may_be_ground = share < _LEAST_SHOWN and self.colour_odds(ground)[before.colours[y, x]].mean() < 1
+        rivals = [*last_seen.neighbours, ground.motion] if may_be_ground else last_seen.neighbours
         if self._is_led_astray(match, motion, rivals, share):
             return
         self.motion = self._trail[0] = motion
@@ -99,14 +107,14 @@ class Body:
         self._habit += 0.5 * share**2 * (self._against(ground, centre) - self._habit)
         if not self.is_rigid:  # limbs would make it spin
             self._habit = shift(self._habit[:2, 2])
-        x, y = places.T // 2
         is_figure = before.figure[y, x].mean() > 0.5
         if share > _LEAST_SHOWN:
             self.unseen_s = 0.0
             self.colours += rate(self.frames, 0.05) * (histogram(before.colours[y, x]) - self.colours)
             self._judge(match, last_seen, ground, is_figure)
-        self.moved_s += now.step_s * (self.speed > LEAST_SPEED)
-        if is_figure or (self.is_rigid and self.speed > LEAST_SPEED):
+        moves = self.speed > LEAST_SPEED and (self._gains or share < _LEAST_SHOWN)
+        self.moved_s += now.step_s * moves
+        if is_figure or (self.is_rigid and moves):
             self.idle_s = 0.0
 
     def _measure(self, shape: np.ndarray, region: np.ndarray) -> None:
@@ -117,12 +125,16 @@ class Body:
             self.centre = 2 * np.array([moments["m10"], moments["m01"]]) / moments["m00"]
 
     def _align(self, match: Match, now: Moment, guesses: list[np.ndarray], may_search: bool) -> np.ndarray:
+        if self.is_rigid:
+            motion = match.refine(guesses[0])
+            if match.cost(motion) < self._usual_cost + _COST_JITTER and _is_sound(motion):
+                return motion
         x, y = (match.places[::4] // 2).astype(int).T
         flow = np.sort(now.flow[:, y, x])[:, len(x) // 2]
-        motion = match.align([*guesses, shift(-2 * flow)])
+        motion = match.refine(min(*guesses, shift(-2 * flow), key=match.cost))
         if may_search and self.is_rigid and match.cost(motion) > self._usual_cost + _LOST_COST:
             motion = min(motion, match.refine(match.search(guesses[0])), key=match.cost)
-        return motion if np.abs(motion - STILL)[:2, :2].max() < _MOST_STRAIN else guesses[0]
+        return motion if _is_sound(motion) else guesses[0]
 
     def _is_led_astray(
         self, match: Match, motion: np.ndarray, rivals: list[np.ndarray], share: float
@@ -143,17 +155,20 @@ class Body:
         self.is_rigid &= ground.is_rigid
         if not ground.is_rigid or self.speed < LEAST_SPEED:
             return
-        if not is_young and (self.frames % 2 or (self.is_rigid and last_seen.neighbours)):
+        if not is_young and (self.frames % 3 or (self.is_rigid and last_seen.neighbours and is_figure)):
             return
         places = np.rint(match.places + step_at(self.motion, match.places)).astype(int)
         places = np.clip(places, 0, np.subtract(ground.window[0].view.luma.shape[::-1], 1))
-        fit = ground.compare(places, np.linalg.inv(reduce(np.matmul, [*self._trail][: ground.lag])))
-        stray, share = 1 - self.shown / np.count_nonzero(last_seen.labelled), rate(self.frames + 1, 0.15)
+        fit = ground.compare(places, invert(reduce(np.matmul, [*self._trail][: ground.lag])))
+        self._gains = fit.gains
+        if not is_young and self.is_rigid and last_seen.neighbours:
+            return
+        stray, share = 1 - self.shown / np.count_nonzero(last_seen.labelled), rate(self.frames + 1, 0.2)
         self.fit.own += share * (fit.own + stray * (fit.ground - fit.own) - self.fit.own)
         self.fit.ground += share * (fit.ground - self.fit.ground)
         self._usual_cost += share * (match.cost(self.motion) - self._usual_cost)
         # What the two-layer model misses would vanish if it were not rigid.
-        limit = (_LASTING_FIT if is_figure else FAIR_FIT) if self.is_rigid else CLOSE_FIT
+        limit = (_LASTING_FIT if is_figure and is_young else FAIR_FIT) if self.is_rigid else CLOSE_FIT
         self.is_rigid = self.fit.is_within(limit)
 
     def colour_odds(self, ground: Ground) -> np.ndarray:

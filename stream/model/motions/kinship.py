@@ -2,32 +2,41 @@
 
 import numpy as np
 
-from layerflow.model.motions.alignment import step_at
+from layerflow.model.motions.alignment import invert, step_at
 from layerflow.model.motions.bodies import LEAST_SPEED, Body, Find
 from layerflow.model.motions.ground import CLOSE_FIT, FAIR_FIT
 from layerflow.model.motions.moments import ALIKE, likeness
 
 _LEAST_GAIN = 0.12  # in cost
 _LEAST_BESIDE = 24  # pixels at half the working size
+_SCRAP = 0.15  # of a layer
 _TRIAL_FRAMES = 5
 _INSEPARABLE = 0.8  # of a layer's life
 
 
 def goes_with(find: Find, body: Body) -> bool:
     """Other colours make a small difference in motion count."""
-    back = np.linalg.inv(body.motion)
+    back = invert(body.motion)
     gap, cost = find.match.distance(find.back, back), find.match.cost(back)
     if not body.is_rigid:
         return gap < LEAST_SPEED + 0.5 * find.speed or cost < find.cost + _LEAST_GAIN
     if likeness(body.colours, find.colours) > ALIKE:
-        return cost < find.cost + _LEAST_GAIN or (find.cost > CLOSE_FIT * cost and gap < 0.5 * find.speed)
+        is_doubtful = find.cost > CLOSE_FIT * cost or find.size < _SCRAP * body.size
+        return cost < find.cost + _LEAST_GAIN or gap < (0.5 if is_doubtful else 0.1) * find.speed
     return gap < LEAST_SPEED
+
+
+def go_apart(part: Find, main: Find) -> bool:
+    is_alike = likeness(part.colours, main.colours) > ALIKE
+    gap = np.linalg.norm(step_at(part.back, part.match.centre) - step_at(main.back, main.match.centre))
+    is_better = part.cost < FAIR_FIT * part.match.cost(main.back)
+    return bool(is_better or (not is_alike and gap > 2 * LEAST_SPEED))
 
 
 def stands_out(find: Find, neighbour: Body) -> bool:
     """Beside a layer, a find is a thing of its own only if that layer's motion is no match for it."""
     is_plain = neighbour.is_rigid and likeness(neighbour.colours, find.colours) < ALIKE
-    cost = find.match.cost(np.linalg.inv(neighbour.motion))
+    cost = find.match.cost(invert(neighbour.motion))
     return find.size >= _LEAST_BESIDE and find.cost < (FAIR_FIT if is_plain else CLOSE_FIT) * cost
 
 
@@ -37,6 +46,8 @@ def are_one(younger: Body, older: Body) -> bool:
         return False
     gap = np.linalg.norm(step_at(younger.motion, younger.centre) - step_at(older.motion, younger.centre))
     is_alike = likeness(older.colours, younger.colours) > ALIKE
+    if is_alike and younger.size < 2 * _SCRAP * older.size and gap < LEAST_SPEED + 0.3 * older.speed:
+        return True
     if younger.is_rigid or (older.is_rigid and not is_alike and younger.size > 0.3 * older.size):
         leeway = LEAST_SPEED * (1.5 if is_alike else 0.7)
         return bool(gap < leeway < younger.speed) and younger.frames < 3 * _TRIAL_FRAMES

@@ -10,7 +10,9 @@ from layerflow.kernels.program import Program
 from layerflow.model.continuity import STEP, Continuity
 from layerflow.model.labelling import Layer
 from layerflow.model.meanfield import MeanField
-from layerflow.model.motions.alignment import STILL, View
+from layerflow.model.motions.alignment import STILL, View, invert
+from layerflow.model.motions.bodies import Body
+from layerflow.model.motions.ground import Ground
 from layerflow.model.motions.moments import Moment
 from layerflow.model.motions.pixels import LOOKS, SHAPE, SURE, VISIBLE, Pixels
 from layerflow.model.motions.roster import Roster
@@ -51,11 +53,11 @@ class _Shapes:
         planes = np.zeros(self._memory.shape[1:], np.float32)
         planes[LOOKS], planes[SHAPE] = luma, _AROUND_A_SEED
         self._device.write(self._memory[slot], planes)
-        self.add(slot, region)
+        self.mark(slot, region)
 
-    def add(self, slot: int, region: np.ndarray) -> None:
+    def mark(self, slot: int, region: np.ndarray, is_inside: bool = True) -> None:
         planes, inside = self._device.download(self._memory[slot]).copy(), _doubled(region)
-        planes[SHAPE, inside], planes[VISIBLE, inside] = SURE, 1
+        planes[SHAPE, inside], planes[VISIBLE, inside] = (SURE if is_inside else -SURE), is_inside
         self._device.write(self._memory[slot], planes)
 
 
@@ -82,6 +84,7 @@ class MotionLayers:
         self._slots, self._ids = count or MAX_LAYERS, count_from(1)
         self._pixels = Pixels(ops, seen.picture, self._slots)
         self._shapes, self._centred = _Shapes(ops, self._pixels), _to_centred(seen.shape)
+        self._flows = np.zeros((self._slots, 2, 3))  # affine, in working pixels; see kernels.affine
         self._roster: Roster | None = None
         ops.call_on_host(self._prepare)
         self.q = self._pixels.infer(field, q, cues)
@@ -104,30 +107,25 @@ class MotionLayers:
         else:
             back = STILL.copy()
             back[:2] += 2 * download(seen.back.affine)[:6].reshape(2, 3) @ self._centred
-            self._roster.update(now, np.linalg.pinv(back))
+            self._roster.update(now, invert(back))
         self._send(now.view, self._roster)
-
-    def _affine_flows(self, roster: Roster) -> np.ndarray:
-        """Slots x 2 x 3: the flow to the previous frame, in working pixels, at the (1, x, y) of kernels.affine."""
-        motions = np.tile(STILL, (self._slots, 1, 1))
-        motions[0] = roster.ground.motion
-        for slot, place in roster.places.items():
-            motions[slot] = place.body.motion
-        return (np.linalg.inv(motions) - STILL)[:, :2] @ np.linalg.inv(self._centred)
 
     def _send(self, view: View, roster: Roster) -> None:
         write, pixels = self._device.write, self._pixels
         in_use, rigid = np.zeros(self._slots, np.int32), np.zeros((self._slots, 1), np.float32)
-        in_use[0], rigid[0] = 1, roster.ground.is_rigid
+        movers: dict[int, Ground | Body] = {slot: place.body for slot, place in roster.places.items()}
+        for slot, mover in {0: roster.ground, **movers}.items():
+            in_use[slot], rigid[slot] = 1, mover.is_rigid
+            self._flows[slot] = (invert(mover.motion) - STILL)[:2] @ invert(self._centred)
         for slot, place in roster.places.items():
-            in_use[slot], rigid[slot] = 1, place.body.is_rigid
-            write(pixels.colour_odds[slot], place.body.colour_odds(roster.ground))
             remoteness = _REMOTENESS * np.clip(place.distance - _FREE_REACH, 0, _FARTHEST)
-            remoteness[roster.covered(place.body)] += _COVERED
+            for cover in roster.covers(place.body):
+                remoteness[cover] += _COVERED
             write(pixels.remoteness[slot], remoteness)
+            write(pixels.colour_odds[slot], place.body.colour_odds(roster.ground))
         write(pixels.in_use, in_use)
         write(pixels.rigid, rigid)
-        write(pixels.motions, self._affine_flows(roster).reshape(-1, 6).astype(np.float32))
+        write(pixels.motions, self._flows.reshape(-1, 6).astype(np.float32))
         write(pixels.view[0], view.luma)
         write(pixels.view[1], view.tolerance)
         write(pixels.claimed, (roster.claimed & bool(roster.places)).astype(np.float32))
@@ -135,15 +133,13 @@ class MotionLayers:
     def describe(self, frame_shape: tuple[int, ...]) -> tuple[Layer | None, ...]:
         """The layer in each slot, or None. One that is hidden for now has no area."""
         assert self._roster is not None
-        labels, ids = (
-            self._shapes.labels(),
-            {slot: place.body.id for slot, place in self._roster.places.items()},
-        )
+        labels = self._shapes.labels()
+        ids = {0: 0} | {slot: place.body.id for slot, place in self._roster.places.items()}
         scale = np.divide(frame_shape[1::-1], self._seen.shape[::-1])[:, None] * self._is_new
-        motions = scale * self._affine_flows(self._roster) @ _to_centred(frame_shape)
+        motions = scale * self._flows @ _to_centred(frame_shape)
         return tuple(
-            Layer(ids.get(slot, 0), motions[slot], np.count_nonzero(labels == slot) / labels.size)
-            if slot in ids or not slot
+            Layer(ids[slot], motions[slot], np.count_nonzero(labels == slot) / labels.size)
+            if slot in ids
             else None
             for slot in range(self._slots)
         )

@@ -5,13 +5,14 @@ another layer hides it, and where it was visible.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
 from layerflow.kernels.affine import affine_at, affine_flow, centred
 from layerflow.kernels.language import Array, Index, IntPlane, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import clamp, mix, ramp
-from layerflow.kernels.planes import blur, clear, copy, fill, sample_along, stays_in_view, warp_cubic
+from layerflow.kernels.planes import blur, clear, fill, sample_along, stays_in_view, warp_cubic
 from layerflow.kernels.program import Program
 from layerflow.kernels.sweeps import each_label
 from layerflow.model.meanfield import MeanField
@@ -37,7 +38,7 @@ _SHAPE_FROM_COLOUR = 0.1
 _SHAPE_FROM_Q = 0.25
 _LOOSE_SHAPE_FROM_Q = 2.5
 _CHROMA_KNEE = 25.0
-_SWEEPS = 2
+_SWEEPS = 1
 
 
 @inline
@@ -115,7 +116,8 @@ def _learn(
     labels: IntPlane,
     carried: Planes,
     q: Planes,
-    costs: Planes,
+    own_cost: Plane,
+    ground_cost: Plane,
     ground: Planes,
     colour: Plane,
     view: Planes,
@@ -125,8 +127,8 @@ def _learn(
     own = q[slot, y, x]
     # Under another layer nothing is learnt, and ground that was hidden is no rival to be beaten.
     exposed = own + q[0, y, x]
-    cost = costs[slot, y, x]
-    gain = costs[0, y, x] - cost
+    cost = own_cost[y, x]
+    gain = ground_cost[y, x] - cost
     data = (
         _SHAPE_FROM_DATA * mix(min(gain + _COST_NOISE, 0.0), gain, ground[VISIBLE, y, x])
         + _SHAPE_FROM_COLOUR * colour[y, x]
@@ -177,20 +179,26 @@ class Pixels:
     def _used(self) -> Iterator[int]:
         return each_label(self._ops, self._slots, self.in_use)
 
-    def _carry(self) -> tuple[Array, Array]:
-        ops, cost = self._ops, self._ops.empty(self._shape)
-        carried, costs = ops.empty(self.memory.shape), ops.empty((self._slots, *self._shape))
-        for slot in self._used():
-            flow = affine_flow(ops, self.motions[slot], self._shape)
-            looks = warp_cubic(ops, self.memory[slot, LOOKS : LOOKS + 1], flow)[0]
-            ops.run(_carry, self._shape, carried[slot], cost, self.memory[slot], looks, flow, self.view)
-            copy(ops, costs[slot], blur(ops, cost, _COST_SIGMA))
-        return carried, costs
+    def _carry(self) -> tuple[Array, list[Array]]:
+        """What each layer remembers, brought into this frame, and what its match costs. Two cores share it."""
+        ops, carried, costs = self._ops, self._ops.empty(self.memory.shape), {}
+        for core, first in (ops.aside(), 0), (nullcontext(), 1):
+            with core:
+                cost = ops.empty(self._shape)
+                for slot in range(first, self._slots, 2):
+                    with ops.when(self.in_use[slot : slot + 1]):
+                        flow = affine_flow(ops, self.motions[slot], self._shape)
+                        memory = self.memory[slot]
+                        looks = warp_cubic(ops, memory[LOOKS : LOOKS + 1], flow)[0]
+                        ops.run(_carry, self._shape, carried[slot], cost, memory, looks, flow, self.view)
+                        costs[slot] = blur(ops, cost, _COST_SIGMA)
+        ops.join()
+        return carried, [costs[slot] for slot in range(self._slots)]
 
     def infer(self, field: MeanField, figure: Array, cues: Array) -> Array:
-        ops, shape = self._ops, self._shape
+        ops, shape, stack = self._ops, self._shape, (self._slots, *self._shape)
         carried, costs = self._carry()
-        scores, colours, best = ops.empty(costs.shape), ops.empty(costs.shape), ops.empty((3, *shape))
+        scores, colours, best = ops.empty(stack), ops.empty(stack), ops.empty((3, *shape))
         fill(ops, best, -1e3)
         for slot in self._used():
             if slot:
@@ -201,7 +209,7 @@ class Pixels:
         q = field.infer_labels(scores, _SWEEPS, self.in_use)
         clear(ops, self.labels)
         for slot in self._used():
-            outcome = carried[slot], q, costs, carried[0], colours[slot], self.view
+            outcome = carried[slot], q, costs[slot], costs[0], carried[0], colours[slot], self.view
             ops.run(_learn, shape, self.memory[slot], self.labels, *outcome, self.rigid[slot], slot)
         return q
 

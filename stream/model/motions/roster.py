@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import Protocol
 
+import cv2
 import numpy as np
 
-from layerflow.model.motions.alignment import carry, widen
+from layerflow.model.motions.alignment import carry, invert, widen
 from layerflow.model.motions.bodies import Body, Find, Sighting, Whereabouts
 from layerflow.model.motions.ground import Ground
-from layerflow.model.motions.kinship import are_one, goes_with, recognise, stands_out
+from layerflow.model.motions.kinship import are_one, go_apart, goes_with, recognise, stands_out
 from layerflow.model.motions.moments import Moment
-from layerflow.model.motions.scout import GAP, LEAST_SIZE, Scout
+from layerflow.model.motions.scout import GAP, LEAST_SIZE, Scout, examine
 from layerflow.model.motions.strays import Strays
 
 _LONGEST_IDLE_S = 3.0
@@ -22,6 +23,8 @@ _NEAR = 5.0
 _NEAR_A_SEED = 20.0  # which has yet to grow
 _HIDDEN_SHARE = 0.4
 _SURE_VOTES = 3
+_SPLIT_EVERY = 3  # frames
+_PLAIN_GAIN, _PLAIN_GAIN_NEARBY = 0.4, 0.55
 
 
 class Shapes(Protocol):
@@ -33,7 +36,7 @@ class Shapes(Protocol):
 
     def seed(self, slot: int, region: np.ndarray, luma: np.ndarray) -> None: ...
 
-    def add(self, slot: int, region: np.ndarray) -> None: ...
+    def mark(self, slot: int, region: np.ndarray, is_inside: bool = True) -> None: ...
 
 
 class Roster:
@@ -55,7 +58,9 @@ class Roster:
         self._follow(ground_guess)
         self._retire()
         self._merge()
-        if self._has_room() and self.ground.is_rigid:
+        if self._has_room() and self.ground.frames % _SPLIT_EVERY == 0:
+            self._split()
+        if self._has_room() and self.ground.is_proven:
             for find in self._scout.search(now, self._taken()):
                 self._consider(find)
         taken = self._taken()
@@ -107,13 +112,11 @@ class Roster:
                 body.in_front[other_id] = min(max(votes, -_SURE_VOTES), _SURE_VOTES)
         return neighbours
 
-    def covered(self, body: Body) -> np.ndarray:
-        """Where layers that have lately been in front of this one are expected."""
-        uncovered = np.ones_like(self.claimed)
+    def covers(self, body: Body) -> Iterator[np.ndarray]:
+        """The insides of the layers that have lately been in front of this one."""
         for place in self.places.values():
             if place.body.is_rigid and place.body.in_front[body.id] >= _SURE_VOTES - 1:
-                uncovered &= ~place.region
-        return ~widen(uncovered, 1)
+                yield ~widen(~place.region, 1)
 
     def _retire(self) -> None:
         for slot, place in [*self.places.items()]:
@@ -138,12 +141,26 @@ class Roster:
                 self._absorb(other_slot, place.region)
                 del self.places[slot]
 
+    def _split(self) -> None:
+        """A rigid layer may have taken in two things that lay close and moved nearly alike."""
+        for place in [*self.places.values()]:
+            if not place.body.is_rigid or place.body.shown < 0.8 * place.body.size:
+                continue
+            count, numbers, stats, _ = cv2.connectedComponentsWithStats(place.region.view(np.uint8))
+            order = np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:2] + 1
+            if count > 2 and stats[order[1], cv2.CC_STAT_AREA] >= 3 * LEAST_SIZE:
+                main, part = (examine(self._now, self.ground, numbers == number) for number in order)
+                if main.is_rigid and part.is_rigid and go_apart(part, main):
+                    self._admit(part)
+
     def _absorb(self, slot: int, region: np.ndarray) -> None:
         place = self.places[slot]
-        self._shapes.add(slot, carry(region, np.linalg.inv(place.body.motion)))
+        self._shapes.mark(slot, carry(region, invert(place.body.motion)))
         self.places[slot] = Whereabouts.of(place.body, place.region | region)
 
     def _consider(self, find: Find) -> None:
+        if not find.is_figure and not self._may_add(find):
+            return
         for slot, place in self.places.items():
             body, gap = place.body, place.gap_to(find.region)
             if (
@@ -157,6 +174,14 @@ class Roster:
                 return
         self._admit(find)
 
+    def _may_add(self, find: Find) -> bool:
+        """Where limbs move, so do shadows and reflections, which the two-layer model is right to leave out."""
+        loose = [place for place in self.places.values() if not place.body.is_rigid]
+        if not loose:
+            return True
+        is_far = all(place.gap_to(find.region) > _NEAR_A_SEED for place in loose)
+        return find.fit.ground - find.fit.own > (_PLAIN_GAIN if is_far else _PLAIN_GAIN_NEARBY)
+
     def _admit(self, find: Find) -> None:
         former = self._take_former(find)
         if not self._has_room():
@@ -165,7 +190,10 @@ class Roster:
         if former:
             body.moved_s, body.colours, body.frames = former.moved_s, former.colours, former.frames
         slot = min(set(range(1, self._slots)) - self.places.keys())
-        self._shapes.seed(slot, carry(find.region, find.back), self._before.view.luma)
+        seed = carry(find.region, find.back)
+        self._shapes.seed(slot, seed, self._before.view.luma)
+        for other_slot in self.places.keys() & set(np.unique(self._shapes.labels()[seed])):
+            self._shapes.mark(other_slot, widen(seed, 1), is_inside=False)
         self.places[slot] = Whereabouts.of(body, find.region)
 
     def _take_former(self, find: Find) -> Body | None:

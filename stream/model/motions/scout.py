@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from layerflow.model.motions.alignment import Match, carry, cost_of, places_in, shift, widen
+from layerflow.model.motions.alignment import Match, carry, cost_of, invert, places_in, shift, widen
 from layerflow.model.motions.bodies import LEAST_SPEED, Find
 from layerflow.model.motions.ground import CLOSE_FIT, LAG, Ground
 from layerflow.model.motions.moments import Moment, histogram
@@ -35,12 +35,22 @@ def examine(now: Moment, ground: Ground, region: np.ndarray, guess: np.ndarray |
         ground.compare(places, np.linalg.matrix_power(back, ground.lag)),
         match.distance(back, previous.back),
     )
-    if now.figure[region].mean() > 0.5:
+    if is_figure := bool(now.figure[region].mean() > 0.5):
         is_rigid = ground.is_rigid and fit.is_within(CLOSE_FIT)
     else:
         is_rigid = ground.is_proven and fit.is_within(_UNSEEN_FIT)
     colours = histogram(now.colours[region])
-    return Find(region, match, back, match.cost(back), speed, colours, fit, is_rigid and speed > LEAST_SPEED)
+    return Find(
+        region,
+        match,
+        back,
+        match.cost(back),
+        speed,
+        colours,
+        fit,
+        is_figure,
+        is_rigid and speed > LEAST_SPEED,
+    )
 
 
 def pieces_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,8 +95,8 @@ class Scout:
         before = cv2.warpAffine(
             past.view.luma, past.back[:2], luma.shape[::-1], luma.copy(), flags, cv2.BORDER_TRANSPARENT
         )
-        cost = cv2.resize(cost_of(luma - before, now.view.tolerance), None, None, 0.5, 0.5, cv2.INTER_AREA)
-        return (cv2.blur(cost, (3, 3)) > _UNEXPLAINED) & ~carry(self._taken[-1], np.linalg.inv(past.back))
+        cost = cv2.resize(cost_of((luma - before) / now.view.tolerance), None, None, 0.5, 0.5, cv2.INTER_AREA)
+        return (cv2.blur(cost, (3, 3)) > _UNEXPLAINED) & ~carry(self._taken[-1], invert(past.back))
 
     def _is_due(self, size: int) -> bool:
         """Searches get rarer until more becomes unexplained."""
@@ -101,6 +111,8 @@ class Scout:
 
     def search(self, now: Moment, taken: np.ndarray) -> Iterator[Find]:
         ground = self._ground
+        if ground.frames > 2 * LAG and ground.frames % 2:
+            return
         unexplained = self._unexplained(now) & ~taken
         if not self._is_due(int(np.count_nonzero(unexplained))):
             return

@@ -56,7 +56,9 @@ class Strays:
             for place in known
             if place.gap_to(region) <= (2 * GAP if place.body.is_rigid else _NEAR)
         ]
-        if beside and (find.size < 3 * LEAST_SIZE or any(goes_with(find, body) for body in beside)):
+        if beside and find.size < 3 * LEAST_SIZE:
+            return None
+        if any(goes_with(find, body) and (body.is_rigid or frames < 2 * _WAIT_TO_SPLIT) for body in beside):
             return None
         if find.speed > LEAST_SPEED and find.fit.gains:
             return find

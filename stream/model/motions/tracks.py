@@ -11,7 +11,7 @@ from layerflow.model.motions.alignment import View, step_at, widen
 from layerflow.model.subspaces.cluster import cluster_trajectories
 
 LEAST_POINTS = 6
-_MOST_POINTS = 120
+_MOST_POINTS = 200
 _WINDOW = 7, 7
 _WORST_MISMATCH = 2.5  # tolerances
 _INLIER = 0.3  # pixels
@@ -26,7 +26,7 @@ class Cluster:
 
 def _pick(region: np.ndarray) -> tuple[np.ndarray, int]:
     """A grid of points in the region, and its pitch in the region's pixels."""
-    pitch = max(2, int(np.ceil(np.sqrt(np.count_nonzero(region) / (2 * _MOST_POINTS)))))
+    pitch = max(2, int(np.ceil(np.sqrt(np.count_nonzero(region) / _MOST_POINTS))))
     return (2 * pitch * np.argwhere(region[::pitch, ::pitch])[:, ::-1]).astype(np.float32), pitch
 
 
