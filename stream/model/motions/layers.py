@@ -23,6 +23,7 @@ _USUAL_NOISE = 1.5  # levels
 _AROUND_A_SEED = -1.0  # the shape's log-odds
 _FREE_REACH = 2.0  # pixels at half the working size
 _REMOTENESS = 0.3  # log-odds for each further one
+_MOST_GROWTH = 10.0
 _FARTHEST = 200.0
 _COVERED = 3.0  # log-odds against a layer where another is in front of it
 
@@ -117,12 +118,16 @@ class MotionLayers:
         for slot, mover in {0: roster.ground, **movers}.items():
             in_use[slot], rigid[slot] = 1, mover.is_rigid
             self._flows[slot] = (invert(mover.motion) - STILL)[:2] @ invert(self._centred)
+        boxes = np.tile(np.array([0, 0, *view.luma.shape[::-1]], np.int32), (self._slots, 1))
         for slot, place in roster.places.items():
+            left, top, across, down = cv2.boundingRect((place.distance < _MOST_GROWTH).view(np.uint8))
+            boxes[slot] = 2 * left, 2 * top, 2 * (left + across), 2 * (top + down)
             remoteness = _REMOTENESS * np.clip(place.distance - _FREE_REACH, 0, _FARTHEST)
             for cover in roster.covers(place.body):
                 remoteness[cover] += _COVERED
             write(pixels.remoteness[slot], remoteness)
             write(pixels.colour_odds[slot], place.body.colour_odds(roster.ground))
+        write(pixels.boxes, boxes)
         write(pixels.in_use, in_use)
         write(pixels.rigid, rigid)
         write(pixels.motions, self._flows.reshape(-1, 6).astype(np.float32))

@@ -5,20 +5,19 @@ another layer hides it, and where it was visible.
 """
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 
 import numpy as np
 
-from layerflow.kernels.affine import affine_at, affine_flow, centred
-from layerflow.kernels.language import Array, Index, IntPlane, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.affine import affine_at, centred
+from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import clamp, mix, ramp
-from layerflow.kernels.planes import blur, clear, fill, sample_along, stays_in_view, warp_cubic
+from layerflow.kernels.planes import _cubic, _cubic_in_row, blur, clear, fill, sample
 from layerflow.kernels.program import Program
 from layerflow.kernels.sweeps import each_label
 from layerflow.model.meanfield import MeanField
 from layerflow.model.motions.alignment import HALF_COST
 
-LOOKS, SHAPE, VISIBLE = range(3)
+LOOKS, SHAPE, VISIBLE, _COST = range(4)
 COLOURS = 8 * 16 * 16
 SURE = 3.0  # the most that a shape's log-odds reach
 ORDERED = 12.0  # cues beyond this come from the user's hints and zones
@@ -39,6 +38,7 @@ _SHAPE_FROM_Q = 0.25
 _LOOSE_SHAPE_FROM_Q = 2.5
 _CHROMA_KNEE = 25.0
 _SWEEPS = 1
+_RUN = 32  # pixels; the working width is a multiple
 
 
 @inline
@@ -52,19 +52,52 @@ def _bin(y: Index, x: Index, bins: IntPlane, picture: Planes) -> None:
     bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
 
 
+@inline
+def _sample_sharply(plane: Plane, y: float, x: float) -> float:
+    row = clamp(y, 0.0, float(plane.shape[0] - 1))
+    column = clamp(x, 0.0, float(plane.shape[1] - 1))
+    top = int(row)
+    left = int(column)
+    across = column - float(left)
+    return _cubic(
+        _cubic_in_row(plane, top - 1, left, across),
+        _cubic_in_row(plane, top, left, across),
+        _cubic_in_row(plane, top + 1, left, across),
+        _cubic_in_row(plane, top + 2, left, across),
+        row - float(top),
+    )
+
+
+@Kernel
+def _forget(y: Index, x: Index, out: Planes, view: Planes) -> None:
+    out[LOOKS, y, x] = view[0, y, x]
+    out[SHAPE, y, x] = -SURE
+    out[VISIBLE, y, x] = 0.0
+    out[_COST, y, x] = 1.0
+
+
 @Kernel
 def _carry(
-    y: Index, x: Index, out: Planes, cost: Plane, memory: Planes, looks: Plane, flow: Planes, view: Planes
+    y: Index, run: Index, i: Index, out: Planes, memory: Planes, view: Planes, motion: Values, box: Ints
 ) -> None:
-    in_view = 1.0 if stays_in_view(flow, y, x) else 0.0
-    shape = sample_along(memory[SHAPE], flow, y, x)
-    visible = in_view * sample_along(memory[VISIBLE], flow, y, x)
-    square = (view[0, y, x] - looks[y, x]) * (view[0, y, x] - looks[y, x])
+    """Only runs of pixels that reach into the layer's box are visited."""
+    if (y < box[1]) | (y >= box[3]) | ((run + 1) * _RUN <= box[0]) | (run * _RUN >= box[2]):
+        return
+    x = run * _RUN + i
+    u, v = affine_at(motion, centred(y, out.shape[1]), centred(x, out.shape[2]))
+    row = float(y) + v
+    column = float(x) + u
+    is_in_rows = (row > -0.5) & (row < float(out.shape[1]) - 0.5)
+    in_view = 1.0 if is_in_rows & (column > -0.5) & (column < float(out.shape[2]) - 0.5) else 0.0
+    looks = _sample_sharply(memory[LOOKS], row, column)
+    shape = sample(memory[SHAPE], row, column)
+    visible = in_view * sample(memory[VISIBLE], row, column)
+    square = (view[0, y, x] - looks) * (view[0, y, x] - looks)
     mismatch = square / (square + HALF_COST * view[1, y, x] * view[1, y, x])
     # What was hidden has nothing to match.
     hidden = ramp(shape, -1.0, 1.0) * (1.0 - ramp(visible, 0.5, 1.0))
-    cost[y, x] = mix(_HIDDEN_COST, mix(mismatch, min(mismatch, _HIDDEN_COST), hidden), in_view)
-    out[LOOKS, y, x] = mix(view[0, y, x], looks[y, x], in_view)
+    out[_COST, y, x] = mix(_HIDDEN_COST, mix(mismatch, min(mismatch, _HIDDEN_COST), hidden), in_view)
+    out[LOOKS, y, x] = mix(view[0, y, x], looks, in_view)
     out[SHAPE, y, x] = shape * mix(0.3, 1.0, in_view)
     out[VISIBLE, y, x] = visible
 
@@ -172,6 +205,7 @@ class Pixels:
         self.view = ops.zeros((2, height, width))  # luma and tolerance
         self.in_use, self.rigid = ops.zeros((slots,), np.int32), ops.zeros((slots, 1))
         self.motions = ops.zeros((slots, 6))  # see kernels.affine
+        self.boxes = ops.zeros((slots, 4), np.int32)  # left, top, right and bottom of where a layer may be
         self.colour_odds = ops.zeros((slots, COLOURS))
         self.remoteness = ops.zeros((slots, height // 2, width // 2))
         self.claimed = ops.zeros((height // 2, width // 2))  # where the two-layer figure has a layer to go to
@@ -180,20 +214,16 @@ class Pixels:
         return each_label(self._ops, self._slots, self.in_use)
 
     def _carry(self) -> tuple[Array, list[Array]]:
-        """What each layer remembers, brought into this frame, and what its match costs. Two cores share it."""
-        ops, carried, costs = self._ops, self._ops.empty(self.memory.shape), {}
-        for core, first in (ops.aside(), 0), (nullcontext(), 1):
-            with core:
-                cost = ops.empty(self._shape)
-                for slot in range(first, self._slots, 2):
-                    with ops.when(self.in_use[slot : slot + 1]):
-                        flow = affine_flow(ops, self.motions[slot], self._shape)
-                        memory = self.memory[slot]
-                        looks = warp_cubic(ops, memory[LOOKS : LOOKS + 1], flow)[0]
-                        ops.run(_carry, self._shape, carried[slot], cost, memory, looks, flow, self.view)
-                        costs[slot] = blur(ops, cost, _COST_SIGMA)
-        ops.join()
-        return carried, [costs[slot] for slot in range(self._slots)]
+        """What each layer remembers, brought into this frame, and what its match costs."""
+        ops, (height, width), costs = self._ops, self._shape, []
+        carried = ops.empty((self._slots, 4, height, width))
+        for slot in self._used():
+            if slot:
+                ops.run(_forget, self._shape, carried[slot], self.view)
+            inputs = self.memory[slot], self.view, self.motions[slot], self.boxes[slot]
+            ops.run(_carry, (height, width // _RUN, _RUN), carried[slot], *inputs)
+            costs.append(blur(ops, carried[slot, _COST], _COST_SIGMA))
+        return carried, costs
 
     def infer(self, field: MeanField, figure: Array, cues: Array) -> Array:
         ops, shape, stack = self._ops, self._shape, (self._slots, *self._shape)

@@ -173,6 +173,7 @@ class Roster:
             if gap <= _NEAR and not stands_out(find, body):
                 return
         self._admit(find)
+        self._scout.hurry()
 
     def _may_add(self, find: Find) -> bool:
         """Where limbs move, so do shadows and reflections, which the two-layer model is right to leave out."""

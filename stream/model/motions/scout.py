@@ -14,7 +14,7 @@ from layerflow.model.motions.tracks import find_clusters
 
 LEAST_SIZE = 12  # pixels at half the working size
 GAP = 2  # pieces that are less than twice as far apart count as one
-_LONGEST_PAUSE = 12  # frames between two searches
+_LONGEST_PAUSE = 24  # frames between two searches
 _UNEXPLAINED = 0.45
 _UNSEEN_FIT = 0.45
 _OWN_COLOUR = 8.0  # times as frequent as elsewhere
@@ -86,6 +86,10 @@ class Scout:
         self._taken = deque([np.zeros(shape, bool)], LAG)  # by rigid layers in the last frames, newest first
         self._least_size = 0  # of what was unexplained, since the last search
 
+    def hurry(self) -> None:
+        """A search has paid off, so the next one comes soon."""
+        self._pause, self._next_search = 1, self._ground.frames + 1
+
     def remember(self, taken: np.ndarray) -> None:
         self._taken.appendleft(taken)
 
@@ -99,13 +103,14 @@ class Scout:
         return (cv2.blur(cost, (3, 3)) > _UNEXPLAINED) & ~carry(self._taken[-1], invert(past.back))
 
     def _is_due(self, size: int) -> bool:
-        """Searches get rarer until more becomes unexplained."""
+        """Searches get rarer until more becomes unexplained, and it takes ever more."""
         frames, self._least_size = self._ground.frames, min(self._least_size, size)
-        if size > 1.5 * self._least_size + 2 * LEAST_SIZE:
-            self._pause = 1
-        elif frames < self._next_search or size < 2 * LEAST_SIZE:
+        if size < 2 * LEAST_SIZE:
+            self._pause = max(self._pause - 1, 1)
             return False
-        self._next_search, self._pause = frames + self._pause, min(self._pause + 1, _LONGEST_PAUSE)
+        if frames < self._next_search and size < (1 + 0.25 * self._pause) * self._least_size + 2 * LEAST_SIZE:
+            return False
+        self._next_search, self._pause = frames + self._pause, min(2 * self._pause, _LONGEST_PAUSE)
         self._least_size = size
         return True
 

@@ -11,7 +11,7 @@ from layerflow.model.motions.alignment import View, step_at, widen
 from layerflow.model.subspaces.cluster import cluster_trajectories
 
 LEAST_POINTS = 6
-_MOST_POINTS = 200
+_MOST_POINTS = 160
 _WINDOW = 7, 7
 _WORST_MISMATCH = 2.5  # tolerances
 _INLIER = 0.3  # pixels
