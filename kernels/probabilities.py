@@ -3,7 +3,7 @@
 import numpy as np
 
 from layerflow.kernels.colour import as_rows
-from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes
+from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes, Values
 from layerflow.kernels.maths import logarithm
 from layerflow.kernels.program import Device, Ops
 
@@ -37,8 +37,13 @@ def _to_log_odds(y: Index, x: Index, out: Plane, pairs: Plane) -> None:
 
 
 @Kernel
+def _take_logs(i: Index, values: Values) -> None:
+    values[i] = logarithm(max(values[i], _LEAST_PROBABILITY))
+
+
+@Kernel
 def _to_planes(y: Index, label: Index, x: Index, out: Planes, probabilities: Planes) -> None:
-    out[label, y, x] = logarithm(max(probabilities[y, x, label], _LEAST_PROBABILITY))
+    out[label, y, x] = probabilities[y, x, label]
 
 
 def to_scores(ops: Ops, probabilities: Array) -> Array:
@@ -48,6 +53,7 @@ def to_scores(ops: Ops, probabilities: Array) -> Array:
         ops.run(_to_log_odds, scores.shape, scores, as_rows(probabilities))
     else:
         ops.run(_to_planes, (height, labels, width), scores, probabilities)
+        ops.run(_take_logs, (scores.size,), scores.reshape(-1))  # apart, so that it is vectorised
     return scores
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from layerflow.kernels.colour import as_rows, rgb_at, to_yuv
 from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, Values, byte, inline
-from layerflow.kernels.maths import clamp_index, ramp
-from layerflow.kernels.planes import as_stack, rescaled, sample, step_x
+from layerflow.kernels.maths import clamp, clamp_index, mix, ramp
+from layerflow.kernels.planes import as_stack, enlarge, rescaled, step_x
 from layerflow.kernels.program import Ops
 
 _CERTAIN = 0.05  # this close to 0 or 1 counts as 0 or 1
@@ -122,18 +122,22 @@ def to_probability(ops: Ops, matte: Array) -> Array:
 
 @Kernel
 def _flow(
-    y: Index, x: Index, out: Plane, flows: Planes, matte: Bytes, least_front: int, ratios: Values
+    y: Index, x: Index, out: Plane, front: Planes, back: Planes, matte: Bytes, least_front: int, gains: Values
 ) -> None:
-    row = rescaled(y, ratios[1])
-    column = rescaled(x, ratios[0])
-    first = 0 if matte[y, x] >= least_front else 2
-    out[y, 2 * x] = sample(flows[first], row, column) / ratios[0]
-    out[y, 2 * x + 1] = sample(flows[first + 1], row, column) / ratios[1]
+    """The flows are already as wide as the frame, so nothing is gathered."""
+    last = front.shape[1] - 1
+    row = clamp(rescaled(y, 1.0 / gains[1]), 0.0, float(last))
+    top = min(int(row), last - 1)
+    for axis in range(2):
+        in_front = mix(front[axis, top, x], front[axis, top + 1, x], row - float(top))
+        behind = mix(back[axis, top, x], back[axis, top + 1, x], row - float(top))
+        out[y, 2 * x + axis] = gains[axis] * (in_front if matte[y, x] >= least_front else behind)
 
 
 def upsample_flow(ops: Ops, flows: Array, matte: Array, least_front: int) -> Array:
-    """Height x width x 2: the front's flow where the matte is `least_front` or more, else the back's."""
-    out = ops.empty((*matte.shape, 2))
-    ratios = ops.upload(np.divide(flows.shape[:-3:-1], matte.shape[::-1], dtype=np.float32))
-    ops.run(_flow, matte.shape, as_rows(out), as_stack(flows), matte, least_front, ratios)
+    """Height x width x 2: the first flow where the matte is `least_front` or more, else the last."""
+    (height, width), out = flows.shape[-2:], ops.empty((*matte.shape, 2))
+    wide = as_stack(enlarge(ops, flows, (height, matte.shape[1])))
+    gains = ops.constants(matte.shape[1] / width, matte.shape[0] / height)
+    ops.run(_flow, matte.shape, as_rows(out), wide[:2], wide[-2:], matte, least_front, gains)
     return out

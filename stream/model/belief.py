@@ -59,7 +59,7 @@ class Consultation:
         self._every_s, self._waited_s = every_s, 0.0
         self._freshness = ops.zeros((2,))  # whether there is a new answer, and whether it replaces all before
         ops.call_on_host(self._consult)
-        self.flow = enlarge(ops, seen.flow, seen.shape, 2.0)
+        self._flow = enlarge(ops, seen.flow, seen.shape, 2.0)
         self.share_of_new = ops.empty(seen.shape)
         mismatch = enlarge(ops, blur(ops, mismatch, 2.0), seen.shape)
         ops.run(
@@ -80,9 +80,9 @@ class Consultation:
         device.write(self._freshness, np.array([is_due, starts_over], np.float32))
 
     def believe(self, answer: Array) -> Array:
-        """One plane of the answer, at any size, joined to what was believed before."""
-        ops, shape = self._ops, self.share_of_new.shape
-        belief, last = ops.empty(shape), ops.zeros(shape)
-        ops.run(_steady, shape, belief, last, self.flow, enlarge(ops, answer, shape), self.share_of_new)
+        """One plane of the answer, joined to what was believed before."""
+        ops = self._ops
+        belief, last = ops.empty(answer.shape), ops.zeros(answer.shape)
+        ops.run(_steady, answer.shape, belief, last, self._flow, answer, self.share_of_new)
         copy(ops, last, belief)
         return belief

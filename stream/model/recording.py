@@ -89,14 +89,10 @@ class Recording:
             self._device.write(oldest.snapshot.q, self._beliefs[len(self.waiting)])
         q, flows, (is_cut, is_relit) = self._unpack(self._device.download(oldest.parcel))
         objects = tracker.update(q, flows[0], self.shape[:2], oldest.time_s, bool(is_cut))
-        shot = (
-            self._steadied(oldest.snapshot, oldest.flow, bool(is_cut)) if self._steadies else oldest.snapshot
-        )
-        shot = replace(shot, follows_cut=bool(is_cut))
+        shot = replace(oldest.snapshot, follows_cut=bool(is_cut))
+        if self._steadies:
+            if not is_cut:
+                steady_matte(self._device, shot.matte, self._last_matte, shot.q, oldest.flow)
+            self._last_matte = shot.matte
         scene_changed = oldest.index > 0 and bool(is_cut or is_relit)
         return Result(oldest.index, oldest.time_s, objects, scene_changed, bool(q.max() > 0.5), shot)
-
-    def _steadied(self, shot: Snapshot, flow: Array, is_cut: bool) -> Snapshot:
-        previous, matte = self._last_matte, shot.matte
-        self._last_matte = matte if is_cut else steady_matte(self._device, matte, previous, shot.q, flow)
-        return replace(shot, steadied_matte=self._last_matte)

@@ -41,13 +41,10 @@ class Snapshot:
     flows: Array  # the front layer's and the back layer's
     cues: dict[str, Array]
     follows_cut: bool = False  # so motion has had no say yet
-    steadied_matte: Array | None = None
     labelling: Labelling | None = None
 
     @lazy
     def matte(self) -> Array:
-        if self.steadied_matte is not None:
-            return self.steadied_matte
         return upsample_matte(self.device, self.q, self.picture, self.frame)
 
     @lazy

@@ -13,7 +13,7 @@ _OVERSHOOT = 0.05  # probabilities that were resampled or rounded stray a little
 
 
 class Network:
-    """One thread at a time may call it. Its shapes are a height and a width."""
+    """One thread at a time may call it. `input_shape` is the height and width that it sees."""
 
     def __init__(
         self, path: Path, runtime: Runtime, preprocessing: Preprocessing, config: Path | None = None
@@ -28,7 +28,7 @@ class Network:
         # No file says which it gives. A first run on noise tells, and finds a broken model early.
         noise = np.random.default_rng(0).integers(0, 256, (*self.input_shape, 3), np.uint8)
         scores = self._scores(noise)
-        self._gives_logits, self.output_shape = not _are_probabilities(scores), scores.shape[1:]
+        self._gives_logits = not _are_probabilities(scores)
         self.class_names = own_names(path, runtime.metadata, config, max(len(scores), 2))
 
     def figure(self, rgb: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from layerflow.kernels.labels import Ranking
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
-from layerflow.kernels.planes import copy, sample_along, warp
+from layerflow.kernels.planes import copy, enlarge, halve, warp
 from layerflow.kernels.program import Program, Shape
 from layerflow.kernels.sweeps import each_label
 from layerflow.model.belief import Consultation, interval_s
@@ -40,17 +40,10 @@ _PATIENCE = 15  # answers, for which its belief fades before that
 
 @Kernel
 def _score(
-    y: Index,
-    x: Index,
-    out: Plane,
-    belief: Plane,
-    last_q: Plane,
-    flow: Planes,
-    renewal: Plane,
-    time_weight: float,
+    y: Index, x: Index, out: Plane, belief: Plane, last_q: Plane, renewal: Plane, weight: float
 ) -> None:
     soft_log = 8.0 * sqrt(sqrt(sqrt(max(belief[y, x], 0.0))))
-    out[y, x] = soft_log + time_weight * (1.0 - renewal[y, x]) * sample_along(last_q, flow, y, x)
+    out[y, x] = soft_log + weight * (1.0 - renewal[y, x]) * last_q[y, x]
 
 
 @Kernel
@@ -81,31 +74,38 @@ class ClassCue:
     ) -> None:
         self._ops, self._network, self._classes = ops, network, classes
         count, shape = len(classes.names), seen.shape
-        self._answer = ops.zeros((count, *np.clip(network.output_shape, 2, shape).tolist()))
-        self._in_use, self._absent_for = ops.zeros((count,), np.int32), np.full(count, _PATIENCE)
+        self._answer, self._in_use = ops.zeros((count, *shape)), ops.zeros((count,), np.int32)
+        self._absent_for = np.full(count, _PATIENCE)
         every_s = interval_s(network) if sweeps else 0.0
         asked = Consultation(ops, seen, continuity, self._ask, every_s, _TRUST, _recolouring(ops, seen))
-        scores, last_q = ops.empty((count, *shape)), ops.zeros((count, *shape))
+        scores, last_q = ops.empty((count, *shape)), ops.zeros((count, *seen.predicted.shape))
         for label in each_label(ops, count, self._in_use):
-            inputs = asked.believe(self._answer[label]), last_q[label], asked.flow, asked.share_of_new
-            ops.run(_score, shape, scores[label], *inputs, _TIME_WEIGHT)
+            carried = enlarge(ops, warp(ops, last_q[label], seen.flow), shape)
+            ops.run(
+                _score,
+                shape,
+                scores[label],
+                asked.believe(self._answer[label]),
+                carried,
+                asked.share_of_new,
+                _TIME_WEIGHT,
+            )
         q = MeanField(ops, seen.picture, _COUPLING).infer_labels(scores, sweeps, self._in_use)
         for label in each_label(ops, count, self._in_use):
-            copy(ops, last_q[label], q[label])
+            copy(ops, last_q[label], halve(ops, q[label]))
         ranking = Ranking(ops, q, classes.is_figure, self._in_use)
         self.figure = ranking.figure()
         self._winners = ranking.winners(self.figure)
         self.log_odds = cue_from_belief(ops, self.figure)
 
     def _ask(self, frame: np.ndarray) -> None:
-        answer, size = self._network.classes(frame), self._answer.shape[:0:-1]
-        if answer.shape != self._answer.shape:
-            answer = np.stack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in answer])
+        answer = self.last_answer = self._network.classes(frame)
         contends = (answer >= _CONTENDER * answer.max(axis=0)).any(axis=(1, 2))
         self._absent_for = np.where(contends, 0, self._absent_for + 1)
-        self._ops.device.write(self._in_use, (self._absent_for < _PATIENCE).astype(np.int32))
-        self._ops.device.write(self._answer, answer)
-        self.last_answer = answer
+        in_use, device, size = self._absent_for < _PATIENCE, self._ops.device, self._answer.shape[:0:-1]
+        device.write(self._in_use, in_use.astype(np.int32))
+        for label in np.flatnonzero(in_use).tolist():
+            device.write(self._answer[label], cv2.resize(answer[label], size))
 
     def decide(self, total: Array) -> None:
         copy(self._ops, total, self.log_odds)
