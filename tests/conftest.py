@@ -1,6 +1,7 @@
-"""Fixtures for the devices and the models."""
+"""Fixtures for the devices, the models and other programs."""
 
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,13 +17,22 @@ def pytest_addoption(parser):
         "--require",
         action="append",
         default=[],
-        choices=["cupy", "features", "gpu", "person"],
+        choices=["cupy", "features", "gpu", "person", "programs"],
         help="fail, rather than skip, the tests that need this when it is absent",
     )
 
 
 def _absent(request, need, reason):
     (pytest.fail if need in request.config.getoption("require") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def need_program(request):
+    def need(name, remedy):
+        if not shutil.which(name):
+            _absent(request, "programs", f"{name} is not on the PATH: {remedy}")
+
+    return need
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -34,12 +33,6 @@ def wait_for(condition: Callable[[], T], timeout_s: float = PATIENCE_S, pause_s:
             raise TimeoutError(f"still not so after {timeout_s:g} s")
         time.sleep(pause_s)
     return value
-
-
-def need_program(name: str, remedy: str) -> None:
-    if not shutil.which(name):
-        give_up = pytest.fail if os.environ.get("LAYERFLOW_NO_SKIPS") == "1" else pytest.skip
-        give_up(f"{name} is not on the PATH: {remedy}")
 
 
 def free_port(kind: socket.SocketKind = socket.SOCK_STREAM) -> int:
@@ -87,7 +80,9 @@ class MediaMtx:
 
 
 @pytest.fixture
-def start_mediamtx(tmp_path: Path) -> Iterator[Callable[..., MediaMtx]]:
+def start_mediamtx(
+    tmp_path: Path, need_program: Callable[[str, str], None]
+) -> Iterator[Callable[..., MediaMtx]]:
     """Starts servers, each with the settings given."""
     need_program("mediamtx", "micromamba create -p FOLDER -c conda-forge mediamtx")
     servers: list[MediaMtx] = []

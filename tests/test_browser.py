@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from browser_tools import INSECURE_NAME, chromium
-from live_tools import PATIENCE_S, need_program, wait_for
+from live_tools import PATIENCE_S, wait_for
 from playwright.sync_api import expect
 from server_fixtures import (
     MASK,
@@ -32,7 +32,7 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 
 @pytest.fixture(scope="module")
-def browser(network, tmp_path_factory):
+def browser(network, need_program, tmp_path_factory):
     need_program("chromium", "apt-get install chromium")
     with chromium(write_y4m(tmp_path_factory.mktemp("camera") / "still.y4m", [STILL] * 2)) as browser:
         yield browser

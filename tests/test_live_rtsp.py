@@ -15,7 +15,7 @@ from urllib.parse import quote
 import av
 import numpy as np
 import pytest
-from live_tools import Camera, Clip, free_port, mediamtx, need_program, start_mediamtx, wait_for, watching  # noqa: F401
+from live_tools import Camera, Clip, free_port, mediamtx, start_mediamtx, wait_for, watching  # noqa: F401
 from media_files import beep_span_s, flat, moving_square, noise, read_frames, write_video
 
 from layerflow.cli.main import main
@@ -130,7 +130,7 @@ def test_passwords_work_and_stay_secret(start_mediamtx, tmp_path, capfd, passwor
 
 
 @pytest.mark.parametrize("protocol", ["rtp", "rtmp", "srt"])
-def test_other_ways_in(start_mediamtx, protocol):
+def test_other_ways_in(start_mediamtx, need_program, protocol):
     port = free_port() if protocol == "rtmp" else free_port(socket.SOCK_DGRAM) & ~1  # RTP's is even
     settings = {f"{protocol}Address": f"127.0.0.1:{port}"}
     if protocol == "rtp":

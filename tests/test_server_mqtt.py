@@ -13,7 +13,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from live_tools import Camera, Clip, free_port, mediamtx, need_program, start_mediamtx, wait_for
+from live_tools import Camera, Clip, free_port, mediamtx, start_mediamtx, wait_for
 from media_files import moving_square
 from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
@@ -83,7 +83,7 @@ class Mosquitto:
 
 
 @pytest.fixture
-def mosquitto(tmp_path, monkeypatch):
+def mosquitto(tmp_path, monkeypatch, need_program):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     need_program("mosquitto", "apt install mosquitto")
     monkeypatch.setattr(mqtt, "FIRST_RETRY_S", 0.02)
