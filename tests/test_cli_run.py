@@ -150,6 +150,7 @@ def test_background_video_loops_at_its_own_speed(run, tmp_path):
         ("in.mp4 -o out.mp4 -o virtualcam", 1, "run each on its own"),
         ("in.mp4 -o out.mp4 --max-fps 5", 1, "--max-fps is for live sources"),
         ("0 -o out.mp4 --effect alpha", 1, "no transparency"),
+        ("0 -o out.mkv --effect labels", 1, "lossy"),
         ("0 -o out.webm", 1, "yard.mp4"),
         ("0 -o out.mp4 --overwrite", 1, "only adds"),
         ("0 -o out.mp4 --keep-age 7", 2, "7d"),
@@ -194,6 +195,14 @@ def test_bad_request_gets_one_line_and_changes_nothing(run, tmp_path, arguments,
     returned, [line] = run(arguments)
     assert returned == status and message in line
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "options", ["--model gone.onnx --classes car", "--model gone.onnx --solver bp", "--features gone"]
+)
+def test_no_model_is_advised_only_where_that_would_work(run, options):
+    status, [line] = run(f"in.mp4 -o out.mp4 {options}")
+    assert status == 1 and "gone" in line and "--model none" not in line
 
 
 @pytest.fixture

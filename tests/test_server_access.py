@@ -93,6 +93,7 @@ def test_a_public_server_answers_to_addresses_and_to_the_names_given():
         ("POST", "/feeds/yard/whep", "é", 400, "UTF-8"),
         pytest.param("POST", "/camera", "x" * (MAX_REQUEST_BYTES + 1), 413, "at most 65536", id="large"),
         ("POST", "/camera?effect=none", "v=0", 400, "effects are"),
+        ("POST", "/camera?effect=labels", "v=0", 400, "effects are"),
         ("POST", "/feeds/yard/whip", "v=0", 409, "--whip"),
         ("PUT", "/feeds/yard/zones", b"{", 400, "JSON"),
         pytest.param("PUT", "/feeds/yard/zones", b"[" * 60_000, 400, "JSON", id="deep"),

@@ -86,6 +86,7 @@ def test_generated_tokens_are_never_the_same(monkeypatch):
         (["yard=missing.mp4"], {}, "missing.mp4"),
         (["--max-cameras", "0"], {}, "nothing to serve"),
         (["--effect", "alpha"], {}, "no transparency"),
+        (["--effect", "labels"], {}, "lossy"),
         (["--effect", "replace", "--background", "missing.png"], {}, "missing.png"),
         ([], {OWNER_VARIABLE: "short"}, "16 to 256"),
         ([], {OWNER_VARIABLE: "x" * 16, VIEWER_VARIABLE: "x" * 16}, "must differ"),

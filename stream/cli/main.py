@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from layerflow.cli import batch, cameras, demo, doctor, flow, run, serve
+from layerflow.cli.recipe_options import can_do_without_model
 from layerflow.cli.signals import Interrupted, interrupts_as_exceptions
 from layerflow.errors import LayerflowError, ModelError
 
@@ -25,12 +26,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {_without_logins(message)} (see {self.prog} --help)\n")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version  # which takes longer than all the rest of --help
+
+        print("layerflow", version("layerflow"))
+        parser.exit()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="layerflow", description="Separates what moves from what does not in video.")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in COMMANDS:
-        module.add_parser(subparsers)
-    arguments = parser.parse_args(argv)
+    arguments = _parse(argv)
     with _log_to_stderr(), interrupts_as_exceptions():
         status = _run(arguments)
     if argv is None and any(thread.name.startswith("layerflow") for thread in threading.enumerate()):
@@ -40,13 +45,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        prog="layerflow",
+        description="Separates what moves from what does not in video.",
+        epilog="layerflow COMMAND --help lists a command's options.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command_name")
+    for module in COMMANDS:
+        module.add_parser(subparsers)
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:
+        is_second_file = arguments.command_name == "run" and not unknown[0].startswith("-")
+        advice = "; an output needs -o, and layerflow batch converts several videos" if is_second_file else ""
+        at_fault = subparsers.choices.get(arguments.command_name, parser)
+        at_fault.error(f"unrecognized arguments: {' '.join(unknown)}{advice}")
+    if arguments.command_name is None:
+        parser.exit(2, parser.format_help())
+    return arguments
+
+
 def _run(arguments: argparse.Namespace) -> int:
     try:
         return arguments.command(arguments)
-    except ModelError as error:
-        _report(f"{error}; --model none runs without a model, and finds only what moves", error)
-        return 1
     except LayerflowError as error:
+        if isinstance(error, ModelError) and can_do_without_model(arguments):
+            error.add_note("--model none runs without a model, and finds only what moves")
         _report(str(error), error)
         return 1
     except MemoryError as error:

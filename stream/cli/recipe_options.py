@@ -15,7 +15,13 @@ if TYPE_CHECKING:
 
 def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("effect").add_argument
-    add("--effect", choices=EFFECTS, default="overlay", help="what to write (default: %(default)s)")
+    add(
+        "--effect",
+        choices=EFFECTS,
+        default="overlay",
+        help="overlay tints the figure, blur and replace hide the ground, and none keeps the picture; "
+        "alpha and labels are only for converting files (default: %(default)s)",
+    )
     add(
         "--background",
         type=values.background,
@@ -28,7 +34,7 @@ def add_recipe_options(parser: argparse.ArgumentParser) -> None:
         help="blur or replace the figure instead of the ground; no guarantee of anonymity",
     )
 
-    add = parser.add_argument_group("what counts as figure").add_argument
+    add = parser.add_argument_group("what counts as figure (the foreground), not ground").add_argument
     add(
         "--model",
         metavar="NAME",
@@ -124,6 +130,17 @@ def read_recipe(arguments: argparse.Namespace) -> "Recipe":
         model_input=arguments.model_input,
         solver=arguments.solver,
     )
+
+
+def can_do_without_model(arguments: argparse.Namespace) -> bool:
+    """Whether `--model none` would get past a ModelError. Features raise those too."""
+    from layerflow.pipeline.recipe import Recipe
+
+    if "model" not in arguments or arguments.features not in (None, "none"):
+        return False
+    if arguments.classes or arguments.class_names or arguments.model_input or arguments.solver != SOLVERS[0]:
+        return False
+    return Recipe(arguments.effect, model=arguments.model).settings().model is not None
 
 
 def recipe_files(arguments: argparse.Namespace) -> list[Path]:

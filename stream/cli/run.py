@@ -40,10 +40,12 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from layerflow.cli.mistaken_sources import check_source
     from layerflow.cli.progress import convert_with_progress
     from layerflow.media.live.inputs import is_live
     from layerflow.pipeline.outlets import is_stream
 
+    check_source(arguments.input)
     streams = [output for output in arguments.output if is_stream(output)]
     writes_files = len(streams) < len(arguments.output) or arguments.events is not None
     if is_live(arguments.input) or not writes_files:

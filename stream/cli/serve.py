@@ -50,9 +50,8 @@ def _serve_arguments(arguments: argparse.Namespace) -> None:
     sources = [_named(text, number) for number, text in enumerate(arguments.feeds, 1)]
     for name in [*(name for name, _ in sources), *arguments.whip]:
         check_feed_name(name)
-    if arguments.effect == "alpha":
-        raise InputError("a browser's video has no transparency: use --effect replace, or --effect mask")
 
+    from layerflow.cli.mistaken_sources import check_source
     from layerflow.media.live.inputs import InputOptions
     from layerflow.pipeline.feed import Feed
     from layerflow.pipeline.processor import check_loads
@@ -60,6 +59,8 @@ def _serve_arguments(arguments: argparse.Namespace) -> None:
     from layerflow.server.relay import Relay
     from layerflow.server.site import Site
 
+    for _, source in sources:
+        check_source(source)
     recipe, max_fps = read_recipe(arguments), arguments.max_fps
     check_loads(recipe)
     options = InputOptions(arguments.size, udp=bool(arguments.udp), sound=False)

@@ -48,7 +48,7 @@ def add_server_options(parser: argparse.ArgumentParser) -> None:
         "--keep-zones",
         type=Path,
         metavar="FOLDER",
-        help="where zones drawn on the page outlast a restart (default: with --config, zones beside it)",
+        help="where zones drawn on the page outlast a restart (default: with --config, zones/ beside it)",
     )
 
 

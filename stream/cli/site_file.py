@@ -10,6 +10,7 @@ from typing import Any
 
 from layerflow.cli import run
 from layerflow.cli.live_options import read_input_options, read_plan
+from layerflow.cli.mistaken_sources import check_source
 from layerflow.cli.recipe_options import read_recipe
 from layerflow.cli.serve_options import add_server_options, matching, read_config, whole
 from layerflow.cli.tables import BACKSLASHES, Options, Verbatim, checked_table, known_key, located
@@ -144,6 +145,7 @@ def _channel(name: str, arguments: argparse.Namespace, recipe: Recipe, plan: Pla
         return Relay(name, recipe, arguments.max_fps, arguments.size)
     options = read_input_options(arguments, plan, repeat=True)
     with located("source"):
+        check_source(arguments.source)
         choose_input(arguments.source, options)
     return Feed(name, arguments.source, recipe, arguments.max_fps, options, unattended=True)
 

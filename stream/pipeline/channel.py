@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from layerflow.errors import InputError, LayerflowError
+from layerflow.errors import LayerflowError
 from layerflow.limits import check_picture_size
 from layerflow.media.live.arrivals import Picture
 from layerflow.model.zones import Zone
@@ -48,8 +48,7 @@ class Channel:
     def __init__(
         self, name: str, recipe: Recipe, max_fps: float | None, size: tuple[int, int] | None, unattended: bool
     ) -> None:
-        if recipe.effect == "alpha":
-            raise InputError("live video has no transparency: use --effect replace, or --effect mask")
+        recipe.check_live()
         if size:
             check_picture_size(*size)
         self.name, self.unattended = name, unattended

@@ -66,10 +66,11 @@ class Processor:
 
 
 def check_loads(recipe: Recipe) -> None:
-    """Raises for a background, device or model that is mistaken, without waiting for kernels.
+    """Raises for an effect, background, device or model that is mistaken, without waiting for kernels.
 
     `person` and a preset's own features can't be mistaken, and may only be out of reach for now.
     """
+    recipe.check_live()
     Painter(recipe).close()
     settings = _model_of(recipe)
     open_device(settings.device)

@@ -13,6 +13,10 @@ from layerflow.options import DEFAULT_REST_S, SOLVERS
 
 HIDING_EFFECTS = ("blur", "replace")
 PERSON, NO_MODEL = "person", "none"
+FILE_EFFECTS = {
+    "alpha": "live video has no transparency: use --effect replace, or --effect mask",
+    "labels": "live video is lossy, which would change the numbers of --effect labels: use --effect overlay",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Recipe:
             raise InputError(f"--invert needs --effect {' or '.join(HIDING_EFFECTS)}")
         if self.model == "":
             raise InputError(f"the model's name is empty: to use no model, write {NO_MODEL}")
+
+    def check_live(self) -> None:
+        if self.effect in FILE_EFFECTS:
+            raise InputError(FILE_EFFECTS[self.effect])
 
     def settings(self) -> Settings:
         # Someone seated from the first frame never moves enough to be found without a model.

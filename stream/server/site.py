@@ -11,7 +11,7 @@ from layerflow.model.zones import Zone
 from layerflow.options import EFFECTS, PRESETS
 from layerflow.pipeline.channel import Channel
 from layerflow.pipeline.outlets import Outlets
-from layerflow.pipeline.recipe import HIDING_EFFECTS, Recipe
+from layerflow.pipeline.recipe import FILE_EFFECTS, HIDING_EFFECTS, Recipe
 from layerflow.server import ice
 from layerflow.server.config import Config
 from layerflow.server.kept_zones import KeptZones
@@ -19,7 +19,7 @@ from layerflow.server.mqtt import Broker
 from layerflow.server.peers import Peers
 from layerflow.server.relay import Relay
 
-CAMERA_EFFECTS = tuple(effect for effect in EFFECTS if effect not in ("alpha", "none"))
+CAMERA_EFFECTS = tuple(effect for effect in EFFECTS if effect not in (*FILE_EFFECTS, "none"))
 
 
 class Site:

@@ -1,0 +1,28 @@
+"""Says what was meant by a source that is typed as other programs take it."""
+
+import os
+import re
+from pathlib import Path
+
+from layerflow.errors import InputError
+from layerflow.media.live.inputs import is_live
+from layerflow.media.names import find_pictures
+
+_WEBCAM = re.compile(r"(web)?cam(era)?\d*", re.IGNORECASE)
+_BARE_ADDRESS = re.compile(r"\d+(\.\d+){3}([:/]|$)|[\w.-]{2,}:(\d+(/|$)|.*@)")
+
+
+def check_source(text: str) -> None:
+    if os.path.isdir(text):  # noqa: PTH112 (Path raises on a name that is too long)
+        try:
+            find_pictures(Path(text))
+        except InputError as error:
+            error.add_note("layerflow batch converts a folder of videos")
+            raise
+    elif text.lower().endswith(".toml"):
+        raise InputError("a file of feeds is run by layerflow serve --config FILE")
+    elif not (os.path.lexists(text) or is_live(text)):
+        if _WEBCAM.fullmatch(text):
+            raise InputError(f"{text} does not exist: a webcam is a number, which `layerflow cameras` lists")
+        if _BARE_ADDRESS.match(text):  # Not quoted, since it may hold a password.
+            raise InputError("there is no such file, and an address starts with its scheme, such as rtsp://")
