@@ -15,6 +15,11 @@ def test_the_python_examples_run(page):
     exec("\n".join(examples), {})
 
 
+def test_the_readme_links_every_page():
+    linked = re.findall(r"\]\(docs/(\w+\.md)", (ROOT / "README.md").read_text())
+    assert set(linked) >= {page.name for page in ROOT.glob("docs/*.md")}
+
+
 def test_links_lead_to_a_file_and_a_heading():
     for page in ROOT / "README.md", *ROOT.glob("docs/*.md"):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
