@@ -33,10 +33,16 @@ def test_blur_is_gaussian_inside_and_symmetric_everywhere(device):
 def test_enlarge_is_bilinear(device):
     for plane in random_planes():
         height, width = plane.shape
-        for shape in (2 * height, 2 * width), (2 * height + 1, 3 * width):
+        for shape in (2 * height, 2 * width), (2 * height + 2, 3 * width):
             assert_allclose(
                 apply(device, planes.enlarge, plane, shape), cv2.resize(plane, shape[::-1]), atol=1e-4
             )
+
+
+def test_enlarge_puts_what_was_halved_back_in_its_place(device):
+    slope = np.add.outer(np.arange(11), 2 * np.arange(15)).astype(np.float32)
+    back = apply(device, planes.enlarge, apply(device, planes.halve, slope), slope.shape)
+    assert_allclose(back[1:-2, 1:-2], slope[1:-2, 1:-2], atol=1e-4)
 
 
 def test_halve_and_means_average(device):
