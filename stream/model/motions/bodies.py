@@ -13,6 +13,7 @@ from layerflow.model.motions.moments import Moment, histogram, rate
 
 LEAST_SPEED = 0.12  # pixels a frame; slower is at rest
 _LEAST_SHOWN = 0.3  # of a layer's size, for its pixels to be believed
+_HIDDEN_SHARE = 0.4
 _SETTLED_FRAMES = 8
 _LASTING_FIT = 0.45
 _MOST_STRAIN = 0.25
@@ -77,6 +78,10 @@ class Body:
         """In working pixels."""
         return 2 * float(np.sqrt(self.size / np.pi))
 
+    @property
+    def is_hidden(self) -> bool:
+        return self.shown < _HIDDEN_SHARE * self.size
+
     def _against(self, ground: Ground, centre: np.ndarray) -> np.ndarray:
         """Its motion about its centre, less the ground's."""
         return shift(-centre) @ invert(ground.motion) @ self.motion @ shift(centre)
@@ -98,9 +103,9 @@ class Body:
         match = Match(before.view, now.view, places)
         motion = self._align(match, now, [self.motion, last, ground.motion], may_search=share > _LEAST_SHOWN)
         x, y = places.T // 2
-        may_be_ground = share < _LEAST_SHOWN and self.colour_odds(ground)[before.colours[y, x]].mean() < 1
-        rivals = [*last_seen.neighbours, ground.motion] if may_be_ground else last_seen.neighbours
-        if self._is_led_astray(match, motion, rivals, share):
+        rivals = [*last_seen.neighbours, ground.motion] if share < _LEAST_SHOWN else last_seen.neighbours
+        is_itself = share > 2 * _LEAST_SHOWN or self.colour_odds(ground)[before.colours[y, x]].mean() > 1
+        if self._is_led_astray(match, motion, rivals, share, is_itself):
             return
         self.motion = self._trail[0] = motion
         self.speed = match.distance(motion, ground.motion)
@@ -137,7 +142,7 @@ class Body:
         return motion if _is_sound(motion) else guesses[0]
 
     def _is_led_astray(
-        self, match: Match, motion: np.ndarray, rivals: list[np.ndarray], share: float
+        self, match: Match, motion: np.ndarray, rivals: list[np.ndarray], share: float, is_itself: bool
     ) -> bool:
         """What is partly hidden is easily taken over by the motion of what lies around it."""
         surprise = match.distance(motion, self.motion)
@@ -146,7 +151,7 @@ class Body:
         cost = match.cost(motion)
         if share < _LEAST_SHOWN and cost > self._usual_cost + _LOST_COST:
             return True
-        is_forced = share > 2 * _LEAST_SHOWN and match.cost(self.motion) > cost + _LOST_COST
+        is_forced = is_itself and match.cost(self.motion) > cost + _LOST_COST
         return not is_forced and any(match.distance(motion, rival) < surprise for rival in rivals)
 
     def _judge(self, match: Match, last_seen: Sighting, ground: Ground, is_figure: bool) -> None:

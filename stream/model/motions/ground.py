@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from layerflow.model.motions.alignment import STILL, Match, View, invert, places_in
-from layerflow.model.motions.moments import Moment, histogram, rate
+from layerflow.model.motions.moments import Moment, histogram
 
 LAG = 3  # frames; parallax and limbs add up over them, and noise does not
 LEAST_SAMPLES = 12
 CLOSE_FIT, FAIR_FIT = 0.3, 0.6  # shares of a rival motion's cost
 _WINDOW = 5
 _RIGID_BELOW, _LOOSE_ABOVE = 0.18, 0.22  # the ground's cost
+_SAME_COST, _NOISY_LIMIT = 0.04, 0.3
 _SURELY_RIGID = 0.1
 _NOISE_COST = 0.15
+_CELL = 8  # pixels at half the working size, which it divides
 _LEAST_GAIN = 0.15
 _RELIT = 1.2
 _LEAST_NOISE = 0.6  # levels
@@ -41,6 +43,16 @@ class Past:
     back: np.ndarray  # the ground's motion from the newest frame to this one
 
 
+def _most_textured(view: View, region: np.ndarray) -> np.ndarray:
+    """A place in each cell of a grid. On a plain ground, evenly spread ones would miss the few edges."""
+    down, across = (side // _CELL for side in region.shape)
+    texture = (view.tolerance[::2, ::2] * region).reshape(down, _CELL, across, _CELL)
+    cells = texture.swapaxes(1, 2).reshape(down * across, -1)
+    used = np.flatnonzero(cells.max(axis=1))
+    y, x = np.multiply(np.divmod(used, across), _CELL) + np.divmod(cells.argmax(axis=1)[used], _CELL)
+    return 2 * np.column_stack([x, y])
+
+
 class Ground:
     def __init__(self, first: Moment, may_be_rigid: bool) -> None:
         self.motion = STILL  # from the previous frame to this one
@@ -60,34 +72,38 @@ class Ground:
 
     def follow(self, now: Moment, region: np.ndarray, guess: np.ndarray) -> None:
         """`region` is ground in this frame and the previous one."""
-        sparse = np.ascontiguousarray(region[1::3, 1::3])
-        places, share = 3 * places_in(sparse) + 2, rate(self.frames, 0.25)
+        places = _most_textured(self.window[0].view, region)
         if len(places) < LEAST_SAMPLES:
             self._advance(now.view, guess)
             self.is_rigid = False
             return
         match = Match(self.window[0].view, now.view, places)
-        self._advance(now.view, match.refine(min(self.motion, guess, key=match.cost)))
-        if self.frames >= _WINDOW and self.frames % LAG:
-            return
-        self.noise += share * (max(match.noise(self.motion), _LEAST_NOISE) - self.noise)
-        self.colours += share * (histogram(now.colours[1::3, 1::3][sparse]) - self.colours)
-        if self.frames == 1:  # the noise was a guess so far
-            for past in self.window:
-                past.view.set_noise(self.noise)
-        if self._may_be_rigid:
-            self._judge(Match(now.view, self.window[-1].view, places))
+        self._advance(now.view, match.refine(min(STILL, self.motion, guess, key=match.cost)))
+        if self.frames < _WINDOW or self.frames % LAG == 0:
+            self._judge(now, region)
+
+    def _judge(self, now: Moment, region: np.ndarray) -> None:
+        places, previous, oldest = places_in(region), self.window[1], self.window[-1]
+        is_early = self.frames < _WINDOW
+        share, nearest = 1 if is_early else 0.3, Match(now.view, previous.view, places)
+        noise = nearest.noise(previous.back)
+        self.noise += share * (max(noise, _LEAST_NOISE) - self.noise)
+        self.colours += share * (histogram(now.colours[region]) - self.colours)
+        if is_early:  # the noise was a guess so far
+            now.view.set_noise(self.noise)
+            nearest = Match(now.view, previous.view, places)
+        match = Match(now.view, oldest.view, places)
+        self.cost += share * (match.cost(match.refine(oldest.back)) - self.cost)
+        limit = _LOOSE_ABOVE if self.is_rigid else _RIGID_BELOW
+        if self.frames >= LAG and self.cost < nearest.cost(previous.back) + _SAME_COST:
+            limit = _NOISY_LIMIT  # what does not grow with time is noise
+        self.is_rigid = self._may_be_rigid and self.cost < limit
 
     def _advance(self, view: View, motion: np.ndarray) -> None:
         self.motion, self.frames, back = motion, self.frames + 1, invert(motion)
         for past in self.window:
             past.back = past.back @ back
         self.window.appendleft(Past(view, STILL))
-
-    def _judge(self, match: Match) -> None:
-        share = 1 if self.frames < _WINDOW else 0.4
-        self.cost += share * (match.cost(match.refine(self.window[-1].back)) - self.cost)
-        self.is_rigid = self.cost < (_LOOSE_ABOVE if self.is_rigid else _RIGID_BELOW)
 
     def compare(self, places: np.ndarray, back: np.ndarray) -> Fit:
         """`back` leads from places in this frame to those `lag` frames before, roughly."""

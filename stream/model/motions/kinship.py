@@ -9,7 +9,8 @@ from layerflow.model.motions.moments import ALIKE, likeness
 
 _LEAST_GAIN = 0.12  # in cost
 _LEAST_BESIDE = 24  # pixels at half the working size
-_SCRAP = 0.15  # of a layer
+_CLEAR_FIT = 0.35
+_SCRAP = 0.25  # of a layer
 _TRIAL_FRAMES = 5
 _INSEPARABLE = 0.8  # of a layer's life
 
@@ -20,10 +21,11 @@ def goes_with(find: Find, body: Body) -> bool:
     gap, cost = find.match.distance(find.back, back), find.match.cost(back)
     if not body.is_rigid:
         return gap < LEAST_SPEED + 0.5 * find.speed or cost < find.cost + _LEAST_GAIN
+    is_scrap = find.size < _SCRAP * body.size
     if likeness(body.colours, find.colours) > ALIKE:
-        is_doubtful = find.cost > CLOSE_FIT * cost or find.size < _SCRAP * body.size
-        return cost < find.cost + _LEAST_GAIN or gap < (0.5 if is_doubtful else 0.1) * find.speed
-    return gap < LEAST_SPEED
+        is_doubtful = cost < find.cost + _LEAST_GAIN or find.cost > _CLEAR_FIT * cost
+        return is_doubtful or gap < (0.3 if is_scrap else 0.1) * find.speed
+    return gap < LEAST_SPEED + 0.1 * is_scrap * find.speed
 
 
 def go_apart(part: Find, main: Find) -> bool:
@@ -46,7 +48,7 @@ def are_one(younger: Body, older: Body) -> bool:
         return False
     gap = np.linalg.norm(step_at(younger.motion, younger.centre) - step_at(older.motion, younger.centre))
     is_alike = likeness(older.colours, younger.colours) > ALIKE
-    if is_alike and younger.size < 2 * _SCRAP * older.size and gap < LEAST_SPEED + 0.3 * older.speed:
+    if younger.size < _SCRAP * older.size and gap < LEAST_SPEED + (0.3 if is_alike else 0.15) * older.speed:
         return True
     if younger.is_rigid or (older.is_rigid and not is_alike and younger.size > 0.3 * older.size):
         leeway = LEAST_SPEED * (1.5 if is_alike else 0.7)

@@ -97,7 +97,7 @@ class MotionLayers:
         if not self._is_new:
             return
         now = Moment(
-            View(download(seen.picture[0]), self._roster.ground.noise if self._roster else _USUAL_NOISE),
+            View(download(self._pixels.tone), self._roster.ground.noise if self._roster else _USUAL_NOISE),
             download(self._pixels.bins)[::2, ::2].copy(),
             download(self._two_layer_q)[::2, ::2] > 0.5,
             download(seen.flow),

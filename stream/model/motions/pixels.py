@@ -10,7 +10,7 @@ import numpy as np
 
 from layerflow.kernels.affine import affine_at, centred
 from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes, Values, inline
-from layerflow.kernels.maths import clamp, mix, ramp
+from layerflow.kernels.maths import clamp, length, mix, ramp
 from layerflow.kernels.planes import _cubic, _cubic_in_row, blur, clear, fill, sample
 from layerflow.kernels.program import Program
 from layerflow.kernels.sweeps import each_label
@@ -34,9 +34,11 @@ _LOOKS_RATE = 0.55
 _SHAPE_PERSISTENCE = 0.95
 _SHAPE_FROM_DATA = 4.5
 _SHAPE_FROM_COLOUR = 0.1
+_SHAPE_FROM_PLAIN_COLOUR = 0.6
 _SHAPE_FROM_Q = 0.25
 _LOOSE_SHAPE_FROM_Q = 2.5
 _CHROMA_KNEE = 25.0
+_SATURATION_SHARE = 0.6
 _SWEEPS = 1
 _RUN = 32  # pixels; the working width is a multiple
 
@@ -47,7 +49,9 @@ def _chroma_bin(chroma: float) -> int:
 
 
 @Kernel
-def _bin(y: Index, x: Index, bins: IntPlane, picture: Planes) -> None:
+def _prepare(y: Index, x: Index, bins: IntPlane, tone: Plane, picture: Planes) -> None:
+    # Plain things often have the ground's brightness, but seldom its saturation as well.
+    tone[y, x] = picture[0, y, x] + _SATURATION_SHARE * length(picture[1, y, x], picture[2, y, x])
     luma = int(picture[0, y, x] / 32.0)
     bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
 
@@ -166,6 +170,8 @@ def _learn(
         _SHAPE_FROM_DATA * mix(min(gain + _COST_NOISE, 0.0), gain, ground[VISIBLE, y, x])
         + _SHAPE_FROM_COLOUR * colour[y, x]
     )
+    # Plain ground matches any motion, so only its colour can shake it off.
+    data += _SHAPE_FROM_PLAIN_COLOUR * min(colour[y, x], 0.0) * ramp(ground_cost[y, x], 0.4, 0.2)
     held = _SHAPE_FROM_Q * (own * ramp(cost, 0.6, 0.3) - q[0, y, x])
     lesson = mix(_LOOSE_SHAPE_FROM_Q * (own - q[0, y, x]), exposed * data + held, rigid[0])
     shape = carried[SHAPE, y, x] * mix(1.0, _SHAPE_PERSISTENCE, exposed) + lesson
@@ -200,7 +206,8 @@ class Pixels:
         height, width = self._shape = picture.shape[1:]
         self.memory, self.labels = ops.zeros((slots, 3, height, width)), ops.zeros(self._shape, np.int32)
         self.bins = ops.zeros(self._shape, np.int32)
-        ops.run(_bin, self._shape, self.bins, picture)
+        self.tone = ops.zeros(self._shape)  # what is matched
+        ops.run(_prepare, self._shape, self.bins, self.tone, picture)
         # The inputs.
         self.view = ops.zeros((2, height, width))  # luma and tolerance
         self.in_use, self.rigid = ops.zeros((slots,), np.int32), ops.zeros((slots, 1))

@@ -21,7 +21,6 @@ _REMEMBERED_S = 3.0
 _TOUCHING = 3.0  # pixels at half the working size
 _NEAR = 5.0
 _NEAR_A_SEED = 20.0  # which has yet to grow
-_HIDDEN_SHARE = 0.4
 _SURE_VOTES = 3
 _SPLIT_EVERY = 3  # frames
 _PLAIN_GAIN, _PLAIN_GAIN_NEARBY = 0.4, 0.55
@@ -60,12 +59,14 @@ class Roster:
         self._merge()
         if self._has_room() and self.ground.frames % _SPLIT_EVERY == 0:
             self._split()
-        if self._has_room() and self.ground.is_proven:
+        if self.ground.is_proven and (self._has_room() or self._missing()):
             for find in self._scout.search(now, self._taken()):
                 self._consider(find)
         taken = self._taken()
         self._scout.remember(taken)
-        claimed, finds = self._strays.share_out(now, now.figure & ~taken, [*self.places.values()])
+        claimed, finds = self._strays.share_out(
+            now, now.figure & ~taken, [*self.places.values()], self._missing()
+        )
         for find in finds:
             self._admit(find)
         self.claimed = claimed | taken
@@ -197,12 +198,13 @@ class Roster:
             self._shapes.mark(other_slot, widen(seed, 1), is_inside=False)
         self.places[slot] = Whereabouts.of(body, find.region)
 
+    def _missing(self) -> list[Body]:
+        """The hidden layers, and the lost ones if there is room for them."""
+        bodies = [place.body for place in self.places.values()]
+        return [body for body in bodies if body.is_hidden] + (self._lost if self._has_room() else [])
+
     def _take_former(self, find: Find) -> Body | None:
-        bodies = {place.body: slot for slot, place in self.places.items()}
-        hidden = [body for body in bodies if body.shown < _HIDDEN_SHARE * body.size]
-        former = recognise(find, hidden + self._lost * self._has_room())
-        if former in bodies:
-            del self.places[bodies[former]]
-        elif former:
-            self._lost.remove(former)
+        former = recognise(find, self._missing())
+        self.places = {slot: place for slot, place in self.places.items() if place.body is not former}
+        self._lost = [body for body in self._lost if body is not former]
         return former

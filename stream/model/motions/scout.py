@@ -20,7 +20,7 @@ _UNSEEN_FIT = 0.45
 _OWN_COLOUR = 8.0  # times as frequent as elsewhere
 _PATCH_REACH = 15
 _LEAST_SOLIDITY = 0.65
-_MOST_PATCHES = 3
+_MOST_PATCHES = 8
 
 
 def examine(now: Moment, ground: Ground, region: np.ndarray, guess: np.ndarray | None = None) -> Find:
@@ -64,6 +64,11 @@ def _is_solid(region: np.ndarray) -> bool:
     return np.count_nonzero(region) > _LEAST_SOLIDITY * cv2.contourArea(hull)
 
 
+def _is_whole_of(patch: np.ndarray, part: np.ndarray) -> bool:
+    size = np.count_nonzero(part)
+    return np.count_nonzero(patch) > size and np.count_nonzero(patch & part) > 0.25 * size
+
+
 def _patches(now: Moment, unexplained: np.ndarray, taken: np.ndarray) -> Iterator[np.ndarray]:
     """Things too plain to hold points: patches of colours that occur only around what is unexplained."""
     numbers, sizes = pieces_of(unexplained)
@@ -77,6 +82,7 @@ def _patches(now: Moment, unexplained: np.ndarray, taken: np.ndarray) -> Iterato
         votes = np.bincount(patches[changed], minlength=2)[1:]
         patch = patches == votes.argmax() + 1
         if votes.max() >= max(LEAST_SIZE, 0.2 * sizes[number]) and _is_solid(patch):
+            taken = taken | patch
             yield patch
 
 
@@ -122,11 +128,17 @@ class Scout:
         if not self._is_due(int(np.count_nonzero(unexplained))):
             return
         views, broad = [past.view for past in ground.window], widen(~widen(~unexplained, 1), 1)
+        patches = [*_patches(now, unexplained, taken)]
         for cluster in find_clusters(views, broad, now.flow, ground.window[1].back):
-            if np.count_nonzero(cluster.region) >= LEAST_SIZE:
-                find = examine(now, ground, cluster.region, cluster.back)
-                if find.is_rigid:
-                    unexplained &= ~widen(find.region, 2 * GAP)
-                    yield find
-        finds = (examine(now, ground, patch) for patch in _patches(now, unexplained, taken))
+            # On a plain thing, points hold only along the outline.
+            whole = [patch for patch in patches if _is_whole_of(patch, cluster.region)]
+            finds = (
+                examine(now, ground, region, cluster.back)
+                for region in (*whole[:1], cluster.region)
+                if np.count_nonzero(region) >= LEAST_SIZE
+            )
+            if find := next((find for find in finds if find.is_rigid), None):
+                patches = [patch for patch in patches if not (patch & find.region).any()]
+                yield find
+        finds = (examine(now, ground, patch) for patch in patches)
         yield from (find for find in finds if find.is_rigid)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from layerflow.model.motions.bodies import LEAST_SPEED, Find, Whereabouts
+from layerflow.model.motions.bodies import LEAST_SPEED, Body, Find, Whereabouts
 from layerflow.model.motions.ground import Ground
-from layerflow.model.motions.kinship import goes_with
+from layerflow.model.motions.kinship import goes_with, recognise
 from layerflow.model.motions.moments import Moment
 from layerflow.model.motions.scout import GAP, LEAST_SIZE, examine, pieces_of
 
@@ -21,7 +21,7 @@ class Strays:
         self._waited = np.zeros(shape, np.uint8)  # frames for which each piece has been there
 
     def share_out(
-        self, now: Moment, figure: np.ndarray, known: list[Whereabouts]
+        self, now: Moment, figure: np.ndarray, known: list[Whereabouts], missing: list[Body]
     ) -> tuple[np.ndarray, list[Find]]:
         """Where the mask has a layer to go to, and the pieces that deserve their own, largest first."""
         numbers, sizes = pieces_of(figure)
@@ -38,10 +38,19 @@ class Strays:
             around = numbers == number
             frames = int(waited[around].max()) + 1
             self._waited[around] = min(frames, _WAIT_AT_REST)
-            if find := self._judge(now, around & figure, frames, is_held[number], known):
+            region = around & figure
+            returned = self._recognise(now, region, missing) if not is_claimed[number] else None
+            if find := returned or self._judge(now, region, frames, is_held[number], known):
                 is_claimed[number] = True
                 finds.append(find)
         return is_claimed.take(numbers), finds
+
+    def _recognise(self, now: Moment, region: np.ndarray, missing: list[Body]) -> Find | None:
+        """A layer that comes back need not wait."""
+        if not missing or np.count_nonzero(region) < _PLAIN_SIZE:
+            return None
+        find = examine(now, self._ground, region)
+        return find if recognise(find, missing) else None
 
     def _judge(
         self, now: Moment, region: np.ndarray, frames: int, is_held: bool, known: list[Whereabouts]
