@@ -15,6 +15,8 @@ HALF_COST = 4.0  # the squared mismatch, in tolerances, that costs a half
 _SLACK = 0.1  # pixels by which a match may be off
 _SMOOTHING_SIGMA = 0.6
 _SURROUND = 7, 7
+_PLAIN_TEXTURE = 0.2
+_FAR_WRONG = 8.0  # levels
 _SPREAD = np.sort(np.arange(400) * 0.6180339887 % 1)  # evenly, whatever the length of a region's rows
 _NO_MAP = np.empty(0, np.float32)
 _SEARCH_SAMPLES = 80
@@ -114,6 +116,17 @@ class Match:
         flatter = np.argsort(self._texture, kind="stable")[: len(self._texture) // 2 + 1]
         mismatches = np.abs(self._errors(motion)[0] * self._tolerances)[flatter]
         return 1.48 * float(np.sort(mismatches)[len(flatter) // 2])
+
+    def plain_part(self, own: np.ndarray, rival: np.ndarray) -> tuple[float, float] | None:
+        """If most samples are plain: their cost by `own`, and the share of them that `rival` gets far wrong."""
+        is_plain = self._texture < _PLAIN_TEXTURE
+        if np.count_nonzero(is_plain) < 0.5 * len(is_plain):
+            return None
+        costs, (errors, in_view) = cost_of(self._errors(own)[0]), self._errors(rival)
+        is_wrong = (
+            in_view & (np.abs(errors) * self._tolerances > _FAR_WRONG) & (cost_of(errors) > costs + 0.5)
+        )
+        return float(costs[is_plain].mean()), float(is_wrong[is_plain].mean())
 
     def distance(self, one: np.ndarray, other: np.ndarray) -> float:
         """The root mean square difference between two motions over the region."""

@@ -67,6 +67,7 @@ class Body:
         self.size = self.shown = float(find.size)
         self.frames, self.moved_s, self.unseen_s = 0, 0.0, 0.0
         self.idle_s = 0.0  # for which it has been hidden, or has rested unseen by the two-layer model
+        self.is_jointed = False  # a part of it has been taken for a layer before
         self.in_front: Counter[int] = Counter()  # votes that it hides each id
         self.company: Counter[int] = Counter()  # frames for which it has touched each id
         self._habit = self._against(ground, self.centre)  # kept up while it is hidden

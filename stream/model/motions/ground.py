@@ -13,12 +13,13 @@ LEAST_SAMPLES = 12
 CLOSE_FIT, FAIR_FIT = 0.3, 0.6  # shares of a rival motion's cost
 _WINDOW = 5
 _RIGID_BELOW, _LOOSE_ABOVE = 0.18, 0.22  # the ground's cost
-_SAME_COST, _NOISY_LIMIT = 0.04, 0.3
+_SAME_COST, _NOISY_LIMIT = 0.06, 0.33
 _SURELY_RIGID = 0.1
 _NOISE_COST = 0.15
 _CELL = 8  # pixels at half the working size, which it divides
 _LEAST_GAIN = 0.15
 _RELIT = 1.2
+_LEAST_COVERED = 0.04  # of a plain thing must lie where the ground had shown
 _LEAST_NOISE = 0.6  # levels
 
 
@@ -110,4 +111,10 @@ class Ground:
         past = self.window[self.lag]
         match = Match(self.window[0].view, past.view, places)
         relit = Match(self.window[0].view.detail, past.view.detail, places).cost(past.back)
-        return Fit(match.cost(match.refine(back)), min(match.cost(past.back), _RELIT * relit))
+        back = match.refine(back)
+        fit = Fit(match.cost(back), min(match.cost(past.back), _RELIT * relit))
+        # A plain thing has texture only at its outline, where the ground blurs into it. Its inside tells more.
+        plain = match.plain_part(back, past.back)
+        if plain and plain[0] < _RIGID_BELOW and plain[1] > _LEAST_COVERED:
+            return Fit(min(fit.own, plain[0]), max(fit.ground, FAIR_FIT))
+        return fit

@@ -37,6 +37,8 @@ def go_apart(part: Find, main: Find) -> bool:
 
 def stands_out(find: Find, neighbour: Body) -> bool:
     """Beside a layer, a find is a thing of its own only if that layer's motion is no match for it."""
+    if not neighbour.is_rigid and (neighbour.is_jointed or find.size < 0.5 * _SCRAP * neighbour.size):
+        return False
     is_plain = neighbour.is_rigid and likeness(neighbour.colours, find.colours) < ALIKE
     cost = find.match.cost(invert(neighbour.motion))
     return find.size >= _LEAST_BESIDE and find.cost < (FAIR_FIT if is_plain else CLOSE_FIT) * cost
@@ -48,7 +50,9 @@ def are_one(younger: Body, older: Body) -> bool:
         return False
     gap = np.linalg.norm(step_at(younger.motion, younger.centre) - step_at(older.motion, younger.centre))
     is_alike = likeness(older.colours, younger.colours) > ALIKE
-    if younger.size < _SCRAP * older.size and gap < LEAST_SPEED + (0.3 if is_alike else 0.15) * older.speed:
+    is_close = gap < LEAST_SPEED + (0.3 if is_alike else 0.15) * older.speed
+    is_limb = not older.is_rigid and younger.frames > 2 * _TRIAL_FRAMES
+    if younger.size < _SCRAP * older.size and (is_close or is_limb):
         return True
     if younger.is_rigid or (older.is_rigid and not is_alike and younger.size > 0.3 * older.size):
         leeway = LEAST_SPEED * (1.5 if is_alike else 0.7)

@@ -34,11 +34,11 @@ _LOOKS_RATE = 0.55
 _SHAPE_PERSISTENCE = 0.95
 _SHAPE_FROM_DATA = 4.5
 _SHAPE_FROM_COLOUR = 0.1
-_SHAPE_FROM_PLAIN_COLOUR = 0.6
+_SHAPE_FROM_PLAIN_COLOUR = 0.5
 _SHAPE_FROM_Q = 0.25
 _LOOSE_SHAPE_FROM_Q = 2.5
 _CHROMA_KNEE = 25.0
-_SATURATION_SHARE = 0.6
+_SATURATION_SHARE, _DULL = 0.8, 30.0
 _SWEEPS = 1
 _RUN = 32  # pixels; the working width is a multiple
 
@@ -51,7 +51,9 @@ def _chroma_bin(chroma: float) -> int:
 @Kernel
 def _prepare(y: Index, x: Index, bins: IntPlane, tone: Plane, picture: Planes) -> None:
     # Plain things often have the ground's brightness, but seldom its saturation as well.
-    tone[y, x] = picture[0, y, x] + _SATURATION_SHARE * length(picture[1, y, x], picture[2, y, x])
+    tone[y, x] = picture[0, y, x] + _SATURATION_SHARE * max(
+        length(picture[1, y, x], picture[2, y, x]) - _DULL, 0.0
+    )
     luma = int(picture[0, y, x] / 32.0)
     bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
 

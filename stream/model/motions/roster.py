@@ -119,12 +119,17 @@ class Roster:
             if place.body.is_rigid and place.body.in_front[body.id] >= _SURE_VOTES - 1:
                 yield ~widen(~place.region, 1)
 
+    def _remove(self, slot: int) -> None:
+        gone = self.places.pop(slot).body.id
+        for place in self.places.values():
+            del place.body.company[gone], place.body.in_front[gone]
+
     def _retire(self) -> None:
         for slot, place in [*self.places.items()]:
             body = place.body
             patience_s = np.clip(3 * body.moved_s, _LEAST_IDLE_S, _LONGEST_IDLE_S)
             if np.count_nonzero(place.region) < LEAST_SIZE // 2 or body.idle_s > patience_s:
-                del self.places[slot]
+                self._remove(slot)
                 body.idle_s = 0.0
                 self._lost.append(body)
         extent = self._now.view.luma.shape[::-1]
@@ -139,8 +144,9 @@ class Roster:
             if place.body.id < other.body.id or not {slot, other_slot} <= self.places.keys():
                 continue
             if are_one(place.body, other.body):
+                other.body.is_jointed |= not other.body.is_rigid
                 self._absorb(other_slot, place.region)
-                del self.places[slot]
+                self._remove(slot)
 
     def _split(self) -> None:
         """A rigid layer may have taken in two things that lay close and moved nearly alike."""

@@ -18,7 +18,7 @@ _LONGEST_PAUSE = 24  # frames between two searches
 _UNEXPLAINED = 0.45
 _UNSEEN_FIT = 0.45
 _OWN_COLOUR = 8.0  # times as frequent as elsewhere
-_PATCH_REACH = 15
+_PATCH_REACH = 22
 _LEAST_SOLIDITY = 0.65
 _MOST_PATCHES = 8
 
@@ -38,7 +38,7 @@ def examine(now: Moment, ground: Ground, region: np.ndarray, guess: np.ndarray |
     if is_figure := bool(now.figure[region].mean() > 0.5):
         is_rigid = ground.is_rigid and fit.is_within(CLOSE_FIT)
     else:
-        is_rigid = ground.is_proven and fit.is_within(_UNSEEN_FIT)
+        is_rigid = ground.is_proven and fit.is_within(_UNSEEN_FIT) and speed > 1.7 * LEAST_SPEED
     colours = histogram(now.colours[region])
     return Find(
         region,
