@@ -52,7 +52,9 @@ def _texture(random, size, looks):
     )
     if looks.grain < 0:
         rows, columns = (np.arange(side) // looks.grain * looks.grain for side in size)
-        fine = coarse = random.standard_normal((*size, 4), np.float32)[np.ix_(rows % size[0], columns % size[1])]
+        fine = coarse = random.standard_normal((*size, 4), np.float32)[
+            np.ix_(rows % size[0], columns % size[1])
+        ]
     noise = 0.85 * fine / fine.std() + 0.5 * coarse / coarse.std()
     shades = looks.contrast * (noise[..., :1] + 0.35 * noise[..., 1:])
     return np.clip(looks.colour + shades, 0, 255).astype(np.uint8)

@@ -27,7 +27,7 @@ _INERTIA = np.diag([3.0, 30.0, 30.0] * 2)  # of the shift and the slopes, agains
 
 
 class View:
-    """A frame's luma at the working size."""
+    """A frame at the working size, in one channel: its luma, raised where it is saturated."""
 
     def __init__(self, luma: np.ndarray, noise: float) -> None:
         self.luma = cv2.GaussianBlur(luma, (3, 3), _SMOOTHING_SIGMA)
@@ -118,7 +118,7 @@ class Match:
         return 1.48 * float(np.sort(mismatches)[len(flatter) // 2])
 
     def plain_part(self, own: np.ndarray, rival: np.ndarray) -> tuple[float, float] | None:
-        """If most samples are plain: their cost by `own`, and the share of them that `rival` gets far wrong."""
+        """If most samples are plain: their cost by `own`, and the share that `rival` gets far wrong."""
         is_plain = self._texture < _PLAIN_TEXTURE
         if np.count_nonzero(is_plain) < 0.5 * len(is_plain):
             return None
@@ -157,7 +157,7 @@ class Match:
         """`start`, followed by the whole shift that matches best."""
         some = slice(None, None, len(self.places) // _SEARCH_SAMPLES + 1)
         side, margin = 2 * _SEARCH_RADIUS + 1, 2 * _SEARCH_RADIUS
-        padded = cv2.copyMakeBorder(self._target, *[margin] * 4, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(self._target, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
         windows = np.lib.stride_tricks.sliding_window_view(padded, (side, side))
         corners = np.rint(self.places[some] + step_at(start, self.places[some])).astype(int) + _SEARCH_RADIUS
         left, top = np.clip(corners, 0, np.subtract(windows.shape[1::-1], 1)).T

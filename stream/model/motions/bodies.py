@@ -1,6 +1,6 @@
 """What the host knows of one layer: its motion, its colours, and whether it is rigid."""
 
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass
 from functools import reduce
 
@@ -53,6 +53,15 @@ class Sighting:
     neighbours: list[np.ndarray]  # the motions of the layers that it touched
 
 
+@dataclass
+class Contact:
+    """What a layer has seen of another while they touched."""
+
+    frames: int = 0
+    drift: np.ndarray | float = 0.0  # how far it has slid against the other
+    in_front: int = 0  # votes
+
+
 def _is_sound(motion: np.ndarray) -> bool:
     return np.abs(motion - STILL)[:2, :2].max() < _MOST_STRAIN
 
@@ -61,18 +70,17 @@ class Body:
     """A layer other than the ground. Sizes are in pixels at half the working size."""
 
     def __init__(self, number: int, find: Find, ground: Ground) -> None:
-        self.id, self.colours, self.fit, self.is_rigid = number, find.colours.copy(), find.fit, find.is_rigid
+        self.id = number
+        self.start_over(find)
         self.motion = invert(find.back)  # from the previous frame to this one
         self.centre, self.speed = find.match.centre.astype(float), find.speed
-        self.size = self.shown = float(find.size)
         self.frames, self.moved_s, self.unseen_s = 0, 0.0, 0.0
         self.idle_s = 0.0  # for which it has been hidden, or has rested unseen by the two-layer model
         self.is_jointed = False  # a part of it has been taken for a layer before
-        self.in_front: Counter[int] = Counter()  # votes that it hides each id
-        self.company: Counter[int] = Counter()  # frames for which it has touched each id
+        self.contacts: dict[int, Contact] = {}  # by the id of the layer that it has touched
         self._habit = self._against(ground, self.centre)  # kept up while it is hidden
         self._trail = deque([self.motion] * LAG, LAG)  # newest first
-        self._usual_cost, self._gains = find.cost, True  # the latter by its last fit
+        self._gains = True  # over the ground, by its last fit
 
     @property
     def radius(self) -> float:
@@ -82,6 +90,12 @@ class Body:
     @property
     def is_hidden(self) -> bool:
         return self.shown < _HIDDEN_SHARE * self.size
+
+    def start_over(self, find: Find) -> None:
+        """Takes a find's looks and fit for its own."""
+        self.colours, self.fit, self.is_rigid = find.colours.copy(), find.fit, find.is_rigid
+        self.size = self.shown = float(find.size)
+        self._usual_cost = find.cost
 
     def _against(self, ground: Ground, centre: np.ndarray) -> np.ndarray:
         """Its motion about its centre, less the ground's."""
@@ -110,9 +124,7 @@ class Body:
             return
         self.motion = self._trail[0] = motion
         self.speed = match.distance(motion, ground.motion)
-        self._habit += 0.5 * share**2 * (self._against(ground, centre) - self._habit)
-        if not self.is_rigid:  # limbs would make it spin
-            self._habit = shift(self._habit[:2, 2])
+        self._learn_habit(self._against(ground, centre), share)
         is_figure = before.figure[y, x].mean() > 0.5
         if share > _LEAST_SHOWN:
             self.unseen_s = 0.0
@@ -122,6 +134,11 @@ class Body:
         self.moved_s += now.step_s * moves
         if is_figure or (self.is_rigid and moves):
             self.idle_s = 0.0
+
+    def _learn_habit(self, latest: np.ndarray, share: float) -> None:
+        self._habit += 0.5 * share**2 * (latest - self._habit)
+        if not self.is_rigid:  # limbs would make it spin
+            self._habit = shift(self._habit[:2, 2])
 
     def _measure(self, shape: np.ndarray, region: np.ndarray) -> None:
         moments = cv2.moments(shape.view(np.uint8))
@@ -158,8 +175,9 @@ class Body:
     def _judge(self, match: Match, last_seen: Sighting, ground: Ground, is_figure: bool) -> None:
         """Whether it is rigid. Parts that its shape has left behind, such as limbs, count as unexplained."""
         is_young = self.frames < _SETTLED_FRAMES
-        self.is_rigid &= ground.is_rigid
-        if not ground.is_rigid or self.speed < LEAST_SPEED:
+        may_be_rigid = ground.is_rigid and not self.is_jointed
+        self.is_rigid &= may_be_rigid
+        if not may_be_rigid or self.speed < LEAST_SPEED:
             return
         if not is_young and (self.frames % 3 or (self.is_rigid and last_seen.neighbours and is_figure)):
             return

@@ -14,7 +14,7 @@ CLOSE_FIT, FAIR_FIT = 0.3, 0.6  # shares of a rival motion's cost
 _WINDOW = 5
 _RIGID_BELOW, _LOOSE_ABOVE = 0.18, 0.22  # the ground's cost
 _SAME_COST, _NOISY_LIMIT = 0.06, 0.33
-_SURELY_RIGID = 0.1
+_SURELY_RIGID = 0.085
 _NOISE_COST = 0.15
 _CELL = 8  # pixels at half the working size, which it divides
 _LEAST_GAIN = 0.15
@@ -113,7 +113,7 @@ class Ground:
         relit = Match(self.window[0].view.detail, past.view.detail, places).cost(past.back)
         back = match.refine(back)
         fit = Fit(match.cost(back), min(match.cost(past.back), _RELIT * relit))
-        # A plain thing has texture only at its outline, where the ground blurs into it. Its inside tells more.
+        # A plain thing's only texture is its outline, where the ground blurs into it. Its inside tells more.
         plain = match.plain_part(back, past.back)
         if plain and plain[0] < _RIGID_BELOW and plain[1] > _LEAST_COVERED:
             return Fit(min(fit.own, plain[0]), max(fit.ground, FAIR_FIT))

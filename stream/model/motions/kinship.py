@@ -1,9 +1,9 @@
-"""Whether two things are one: a find and a layer beside it, two layers that touch, or a newcomer and a lost one."""
+"""Whether two things are one: a find and its neighbour, layers that touch, or a newcomer and a lost one."""
 
 import numpy as np
 
 from layerflow.model.motions.alignment import invert, step_at
-from layerflow.model.motions.bodies import LEAST_SPEED, Body, Find
+from layerflow.model.motions.bodies import LEAST_SPEED, Body, Contact, Find
 from layerflow.model.motions.ground import CLOSE_FIT, FAIR_FIT
 from layerflow.model.motions.moments import ALIKE, likeness
 
@@ -11,7 +11,7 @@ _LEAST_GAIN = 0.12  # in cost
 _LEAST_BESIDE = 24  # pixels at half the working size
 _CLEAR_FIT = 0.35
 _SCRAP = 0.25  # of a layer
-_TRIAL_FRAMES = 5
+_TRIAL_FRAMES, _LONGEST_TRIAL = 5, 50
 _INSEPARABLE = 0.8  # of a layer's life
 
 
@@ -29,6 +29,9 @@ def goes_with(find: Find, body: Body) -> bool:
 
 
 def go_apart(part: Find, main: Find) -> bool:
+    """Whether two pieces of one layer are things of their own."""
+    if not (part.is_rigid and main.is_rigid):
+        return False
     is_alike = likeness(part.colours, main.colours) > ALIKE
     gap = np.linalg.norm(step_at(part.back, part.match.centre) - step_at(main.back, main.match.centre))
     is_better = part.cost < FAIR_FIT * part.match.cost(main.back)
@@ -37,27 +40,43 @@ def go_apart(part: Find, main: Find) -> bool:
 
 def stands_out(find: Find, neighbour: Body) -> bool:
     """Beside a layer, a find is a thing of its own only if that layer's motion is no match for it."""
-    if not neighbour.is_rigid and (neighbour.is_jointed or find.size < 0.5 * _SCRAP * neighbour.size):
+    if neighbour.is_jointed or (not neighbour.is_rigid and find.size < 0.5 * _SCRAP * neighbour.size):
         return False
     is_plain = neighbour.is_rigid and likeness(neighbour.colours, find.colours) < ALIKE
     cost = find.match.cost(invert(neighbour.motion))
     return find.size >= _LEAST_BESIDE and find.cost < (FAIR_FIT if is_plain else CLOSE_FIT) * cost
 
 
+def slide(body: Body, other: Body) -> np.ndarray:
+    """One layer's step against another's, at its own centre."""
+    return step_at(body.motion, body.centre) - step_at(other.motion, body.centre)
+
+
+def swings(younger: Body, older: Body) -> bool:
+    """A limb comes back to where it was, and a thing of its own slides on."""
+    contact = younger.contacts[older.id]
+    is_back = np.linalg.norm(contact.drift) < LEAST_SPEED * contact.frames
+    return bool(is_back) and 2 * _TRIAL_FRAMES < younger.frames < _LONGEST_TRIAL
+
+
 def are_one(younger: Body, older: Body) -> bool:
     """Two layers are one if they have hardly ever been apart, unless each has a rigid motion of its own."""
-    if younger.company[older.id] < max(_INSEPARABLE * younger.frames, _TRIAL_FRAMES):
+    if younger.contacts.get(older.id, Contact()).frames < max(_INSEPARABLE * younger.frames, _TRIAL_FRAMES):
         return False
-    gap = np.linalg.norm(step_at(younger.motion, younger.centre) - step_at(older.motion, younger.centre))
+    if swings(younger, older):
+        return True
+    gap = np.linalg.norm(slide(younger, older))
     is_alike = likeness(older.colours, younger.colours) > ALIKE
     is_close = gap < LEAST_SPEED + (0.3 if is_alike else 0.15) * older.speed
-    is_limb = not older.is_rigid and younger.frames > 2 * _TRIAL_FRAMES
+    is_limb = (
+        not older.is_rigid and younger.frames > 2 * _TRIAL_FRAMES and not younger.fit.is_within(CLOSE_FIT)
+    )
     if younger.size < _SCRAP * older.size and (is_close or is_limb):
         return True
     if younger.is_rigid or (older.is_rigid and not is_alike and younger.size > 0.3 * older.size):
         leeway = LEAST_SPEED * (1.5 if is_alike else 0.7)
         return bool(gap < leeway < younger.speed) and younger.frames < 3 * _TRIAL_FRAMES
-    return younger.frames < 6 * _TRIAL_FRAMES
+    return younger.frames < _LONGEST_TRIAL
 
 
 def recognise(find: Find, missing: list[Body]) -> Body | None:

@@ -143,7 +143,7 @@ class MotionLayers:
         scale = np.divide(frame_shape[1::-1], self._seen.shape[::-1])[:, None] * self._is_new
         motions = scale * self._flows @ _to_centred(frame_shape)
         return tuple(
-            Layer(ids[slot], motions[slot], np.count_nonzero(labels == slot) / labels.size)
+            Layer(ids[slot], motions[slot], int(np.count_nonzero(labels == slot)) / labels.size)
             if slot in ids
             else None
             for slot in range(self._slots)

@@ -20,7 +20,7 @@ from layerflow.model.motions.alignment import HALF_COST
 LOOKS, SHAPE, VISIBLE, _COST = range(4)
 COLOURS = 8 * 16 * 16
 SURE = 3.0  # the most that a shape's log-odds reach
-ORDERED = 12.0  # cues beyond this come from the user's hints and zones
+_ORDERED = 12.0  # cues this far against the figure come from the user's hints and zones
 
 _GAIN = 3.5  # against the spatial terms
 _DATA_WEIGHT = 6.0
@@ -51,9 +51,8 @@ def _chroma_bin(chroma: float) -> int:
 @Kernel
 def _prepare(y: Index, x: Index, bins: IntPlane, tone: Plane, picture: Planes) -> None:
     # Plain things often have the ground's brightness, but seldom its saturation as well.
-    tone[y, x] = picture[0, y, x] + _SATURATION_SHARE * max(
-        length(picture[1, y, x], picture[2, y, x]) - _DULL, 0.0
-    )
+    saturation = max(length(picture[1, y, x], picture[2, y, x]) - _DULL, 0.0)
+    tone[y, x] = picture[0, y, x] + _SATURATION_SHARE * saturation
     luma = int(picture[0, y, x] / 32.0)
     bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
 
@@ -124,7 +123,8 @@ def _rank(
     remoteness: Plane,
     rigid: Values,
 ) -> None:
-    """`best` gets the top score, that layer's log-odds against the ground, and whether it is rigid."""
+    """`best` gets the top score, that layer's log-odds against the ground, and how surely it refutes
+    the two-layer mask: where it is rigid and does not match, but the ground does."""
     # Colour alone would let a layer spread over plain ground.
     by_colour = colour_odds[bins[y, x]]
     colour[y, x] = min(by_colour, by_colour * max(figure[y, x], ramp(carried[SHAPE, y, x], -1.0, 1.0)))
@@ -143,7 +143,7 @@ def _score_ground(
 ) -> None:
     """The ground's score lies below the best layer's by the log-odds of the figure."""
     told = _FIGURE_WEIGHT * (2.0 * q[y, x] * claimed[y >> 1, x >> 1] * (1.0 - best[2, y, x]) - 1.0)
-    odds = max(best[1, y, x], told) + _FIGURE_WEIGHT * min(cues[y, x] + ORDERED, 0.0)
+    odds = max(best[1, y, x], told) + _FIGURE_WEIGHT * min(cues[y, x] + _ORDERED, 0.0)
     score[y, x] = best[0, y, x] - odds
 
 
@@ -255,16 +255,8 @@ class Pixels:
     def flows(self, q: Array, two_flows: Array) -> Array:
         ops, flows = self._ops, self._ops.empty((self._slots, *two_flows.shape[1:]))
         for slot in self._used():
-            found = two_flows[0 if slot else 1]
-            ops.run(
-                _dense_flow,
-                found.shape[1:],
-                flows[slot],
-                self.motions[slot],
-                found,
-                q[slot],
-                self.rigid[slot],
-            )
+            inputs = self.motions[slot], two_flows[0 if slot else 1], q[slot], self.rigid[slot]
+            ops.run(_dense_flow, flows.shape[2:], flows[slot], *inputs)
         return flows
 
     def figure(self, q: Array) -> Array:

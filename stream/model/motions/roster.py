@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from layerflow.model.motions.alignment import carry, invert, widen
-from layerflow.model.motions.bodies import Body, Find, Sighting, Whereabouts
+from layerflow.model.motions.bodies import Body, Contact, Find, Sighting, Whereabouts
 from layerflow.model.motions.ground import Ground
-from layerflow.model.motions.kinship import are_one, go_apart, goes_with, recognise, stands_out
+from layerflow.model.motions.kinship import are_one, go_apart, goes_with, recognise, slide, stands_out, swings
 from layerflow.model.motions.moments import Moment
 from layerflow.model.motions.scout import GAP, LEAST_SIZE, Scout, examine
 from layerflow.model.motions.strays import Strays
@@ -57,7 +57,7 @@ class Roster:
         self._follow(ground_guess)
         self._retire()
         self._merge()
-        if self._has_room() and self.ground.frames % _SPLIT_EVERY == 0:
+        if self.ground.is_rigid:
             self._split()
         if self.ground.is_proven and (self._has_room() or self._missing()):
             for find in self._scout.search(now, self._taken()):
@@ -97,32 +97,41 @@ class Roster:
             body.coast(self.ground, now.step_s)
 
     def _meet(self, labels: np.ndarray) -> dict[int, list[np.ndarray]]:
-        """Notes which layers touched in the previous frame, and which hid which. Gives neighbours' motions."""
+        """Notes which layers touched in the last frame, and which hid which. Gives neighbours' motions."""
         neighbours: dict[int, list[np.ndarray]] = {slot: [] for slot in self.places}
         for (slot, place), (other_slot, other) in permutations(self.places.items(), 2):
             body, other_id = place.body, other.body.id
             if other.gap_to(place.region) > _TOUCHING:
-                del body.in_front[other_id]
+                body.contacts.get(other_id, Contact()).in_front = 0
                 continue
             neighbours[slot].append(other.body.motion)
-            body.company[other_id] += 1
+            contact = body.contacts.setdefault(other_id, Contact())
+            contact.frames += 1
+            contact.drift = contact.drift + slide(body, other.body)
             contested = labels[place.region & other.region]
             lead = np.count_nonzero(contested == slot) - np.count_nonzero(contested == other_slot)
             if abs(lead) >= LEAST_SIZE // 2:
-                votes = body.in_front[other_id] + (1 if lead > 0 else -1)
-                body.in_front[other_id] = min(max(votes, -_SURE_VOTES), _SURE_VOTES)
+                contact.in_front = min(
+                    max(contact.in_front + (1 if lead > 0 else -1), -_SURE_VOTES), _SURE_VOTES
+                )
         return neighbours
 
     def covers(self, body: Body) -> Iterator[np.ndarray]:
         """The insides of the layers that have lately been in front of this one."""
         for place in self.places.values():
-            if place.body.is_rigid and place.body.in_front[body.id] >= _SURE_VOTES - 1:
+            if (
+                place.body.is_rigid
+                and place.body.contacts.get(body.id, Contact()).in_front >= _SURE_VOTES - 1
+            ):
                 yield ~widen(~place.region, 1)
 
-    def _remove(self, slot: int) -> None:
+    def _remove(self, slot: int, heir: Body | None = None) -> None:
+        """What has touched the layer has then touched its heir."""
         gone = self.places.pop(slot).body.id
-        for place in self.places.values():
-            del place.body.company[gone], place.body.in_front[gone]
+        for body in (place.body for place in self.places.values()):
+            contact = body.contacts.pop(gone, Contact())
+            if heir and body is not heir and contact.frames > body.contacts.get(heir.id, Contact()).frames:
+                body.contacts[heir.id] = contact
 
     def _retire(self) -> None:
         for slot, place in [*self.places.items()]:
@@ -144,21 +153,24 @@ class Roster:
             if place.body.id < other.body.id or not {slot, other_slot} <= self.places.keys():
                 continue
             if are_one(place.body, other.body):
-                other.body.is_jointed |= not other.body.is_rigid
+                other.body.is_jointed |= not other.body.is_rigid or swings(place.body, other.body)
                 self._absorb(other_slot, place.region)
-                self._remove(slot)
+                self._remove(slot, heir=other.body)
 
     def _split(self) -> None:
-        """A rigid layer may have taken in two things that lay close and moved nearly alike."""
+        """A layer may have taken in two rigid things that lay close."""
         for place in [*self.places.values()]:
-            if not place.body.is_rigid or place.body.shown < 0.8 * place.body.size:
+            body = place.body
+            is_due = body.frames < 2 * _SPLIT_EVERY or body.frames % _SPLIT_EVERY == 0
+            if not is_due or not self._has_room() or body.shown < 0.8 * body.size:
                 continue
             count, numbers, stats, _ = cv2.connectedComponentsWithStats(place.region.view(np.uint8))
             order = np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:2] + 1
             if count > 2 and stats[order[1], cv2.CC_STAT_AREA] >= 3 * LEAST_SIZE:
                 main, part = (examine(self._now, self.ground, numbers == number) for number in order)
-                if main.is_rigid and part.is_rigid and go_apart(part, main):
+                if go_apart(part, main):
                     self._admit(part)
+                    body.start_over(main)
 
     def _absorb(self, slot: int, region: np.ndarray) -> None:
         place = self.places[slot]
@@ -183,7 +195,7 @@ class Roster:
         self._scout.hurry()
 
     def _may_add(self, find: Find) -> bool:
-        """Where limbs move, so do shadows and reflections, which the two-layer model is right to leave out."""
+        """Where limbs move, so do shadows and reflections, which the two-layer model rightly leaves out."""
         loose = [place for place in self.places.values() if not place.body.is_rigid]
         if not loose:
             return True

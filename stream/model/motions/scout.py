@@ -61,12 +61,12 @@ def pieces_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _is_solid(region: np.ndarray) -> bool:
     hull = cv2.convexHull(places_in(region) // 2)
-    return np.count_nonzero(region) > _LEAST_SOLIDITY * cv2.contourArea(hull)
+    return int(np.count_nonzero(region)) > _LEAST_SOLIDITY * cv2.contourArea(hull)
 
 
 def _is_whole_of(patch: np.ndarray, part: np.ndarray) -> bool:
     size = np.count_nonzero(part)
-    return np.count_nonzero(patch) > size and np.count_nonzero(patch & part) > 0.25 * size
+    return bool(np.count_nonzero(patch) > size and np.count_nonzero(patch & part) > 0.25 * size)
 
 
 def _patches(now: Moment, unexplained: np.ndarray, taken: np.ndarray) -> Iterator[np.ndarray]:

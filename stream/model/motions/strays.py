@@ -1,4 +1,4 @@
-"""Shares out the pieces of the two-layer mask: to a layer nearby, or to a new one once they have stood alone."""
+"""Gives each piece of the two-layer mask to a layer nearby, or to a new one once it has stood alone."""
 
 import numpy as np
 

@@ -72,11 +72,11 @@ def _rigid_parts(tracks: np.ndarray, pitch: int, shape: tuple[int, ...]) -> Iter
     """A cluster may hold stray points, or things that lie far apart."""
     while len(tracks) >= LEAST_POINTS:
         now, before = (np.ascontiguousarray(tracks[:, frame]) for frame in range(2))
-        fit, agrees = cv2.estimateAffinePartial2D(now, before, ransacReprojThreshold=_INLIER, maxIters=200)
-        if fit is None or np.count_nonzero(agrees) < LEAST_POINTS:
+        fit, inliers = cv2.estimateAffinePartial2D(now, before, ransacReprojThreshold=_INLIER, maxIters=200)
+        if fit is None or np.count_nonzero(inliers) < LEAST_POINTS:
             return
         x, y = (now // 2).astype(int).T
-        agrees, dots = agrees.ravel() > 0, np.zeros(shape, bool)
+        agrees, dots = inliers.ravel() > 0, np.zeros(shape, bool)
         dots[y[agrees], x[agrees]] = True
         pieces = cv2.connectedComponents(widen(dots, pitch).view(np.uint8))[1]
         counts = np.bincount(pieces[dots])
@@ -92,7 +92,7 @@ def _rigid_parts(tracks: np.ndarray, pitch: int, shape: tuple[int, ...]) -> Iter
 def find_clusters(
     views: Sequence[View], region: np.ndarray, flow: np.ndarray, ground_back: np.ndarray
 ) -> list[Cluster]:
-    """What moves rigidly in the region, other than with the ground, largest first. `flow` is a first guess."""
+    """What moves rigidly in the region, other than with the ground, largest first. `flow` is a guess."""
     points, pitch = _pick(region)
     if len(points) < LEAST_POINTS:
         return []
