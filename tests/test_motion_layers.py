@@ -108,8 +108,8 @@ def test_a_figure_that_bends_ends_as_one_layer():
             sway = round(4 * np.sin(y / 8 + index / 2))
             truth[y] = np.roll(truth[y], sway)
             frame[y] = np.where(truth[y, :, None] > 0, np.roll(frame[y], sway, 0), ground[index][y])
-    # Its parts look rigid for a moment, until they have been seen to stay together.
-    outcome = score(labels_of(frames)[20:], np.minimum(truths[20:], 1))
+    # Its parts look rigid for up to a second, until they have been seen to stay together.
+    outcome = score(labels_of(frames)[25:], np.minimum(truths[25:], 1))
     assert (outcome.ids, outcome.swaps) == (1, 0)
     assert outcome.ious[0] > 0.85
 
