@@ -12,7 +12,7 @@ _LEAST_BESIDE = 24  # pixels at half the working size
 _CLEAR_FIT = 0.35
 _SCRAP = 0.25  # of a layer
 _TRIAL_FRAMES, _LONGEST_TRIAL = 5, 50
-_INSEPARABLE = 0.8  # of a layer's life
+_INSEPARABLE, _BOTH_JOINTED = 0.8, 0.5  # of a layer's life
 
 
 def goes_with(find: Find, body: Body) -> bool:
@@ -61,7 +61,8 @@ def swings(younger: Body, older: Body) -> bool:
 
 def are_one(younger: Body, older: Body) -> bool:
     """Two layers are one if they have hardly ever been apart, unless each has a rigid motion of its own."""
-    if younger.contacts.get(older.id, Contact()).frames < max(_INSEPARABLE * younger.frames, _TRIAL_FRAMES):
+    share = _BOTH_JOINTED if younger.is_jointed and older.is_jointed else _INSEPARABLE
+    if younger.contacts.get(older.id, Contact()).frames < max(share * younger.frames, _TRIAL_FRAMES):
         return False
     if swings(younger, older):
         return True
