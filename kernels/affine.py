@@ -8,9 +8,10 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import length
-from layerflow.kernels.planes import blur, copy
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Ops, Shape
 from layerflow.kernels.reduce import means
+from layerflow.kernels.smoothing import blur
 
 RESIDUAL = 6
 SUPPORT = 7

@@ -12,8 +12,8 @@ import numpy as np
 from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Values, inline
 from layerflow.kernels.maths import mix
 from layerflow.kernels.palette import Palette, bin_yuv, reachable_bins, yuv_box
-from layerflow.kernels.planes import UNIT, spread
 from layerflow.kernels.program import Ops, Shape
+from layerflow.kernels.sampling import UNIT, spread
 
 _SIDE_TAP = 0.5  # of the blur between cells, beside a centre of 1
 _NEGLIGIBLE = 0.004

@@ -2,9 +2,11 @@
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix, ramp
-from layerflow.kernels.planes import as_stack, blur, enlarge, fill, halve
+from layerflow.kernels.planes import as_stack, fill
 from layerflow.kernels.program import Device, Ops, Shape
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 
 _FILL_SIGMA = 0.8
 _ENOUGH_WEIGHT = 0.25

@@ -7,8 +7,8 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Bytes, Index, Kernel, Planes, byte, inline
 from layerflow.kernels.maths import clamp, mix
-from layerflow.kernels.planes import rescaled
 from layerflow.kernels.program import Ops, Shape
+from layerflow.kernels.sampling import rescaled
 
 YUV_TO_RGB = np.array([[1, 0, 1.403], [1, -0.344, -0.714], [1, 1.773, 0]], np.float32)
 

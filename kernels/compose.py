@@ -5,8 +5,8 @@ import numpy as np
 from layerflow.kernels.colour import as_rows, rgb_at
 from layerflow.kernels.language import Array, Bytes, Index, IntPlane, Kernel, Plane, Planes, byte, inline
 from layerflow.kernels.maths import clamp, length, mix
-from layerflow.kernels.planes import rescaled
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import rescaled
 
 
 @inline

@@ -2,8 +2,11 @@
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair, Proposal, fuse, refine
-from layerflow.kernels.planes import blur, copy, enlarge, halve, stays_in_view
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import stays_in_view
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 
 _SMALLEST_SIDE = 6
 _SURROUND_SIGMA = 2.0

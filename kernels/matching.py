@@ -8,8 +8,10 @@ from math import sqrt
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, inline
 from layerflow.kernels.maths import clamp, clamp_index, length, within
-from layerflow.kernels.planes import as_stack, blur, or_zero, sample_along, stays_in_view, step_x, step_y
+from layerflow.kernels.planes import as_stack, or_zero, step_x, step_y
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import sample_along, stays_in_view
+from layerflow.kernels.smoothing import blur
 
 _WORST_MISMATCH = 16.0  # grey levels; beyond this, one mismatch is as bad as another
 _GRADIENT_FLOOR = 4.0  # squared grey levels a pixel; keeps noise in flat areas from steering the flow

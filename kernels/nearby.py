@@ -5,8 +5,9 @@ from math import ceil, sqrt
 import numpy as np
 
 from layerflow.kernels.language import Array
-from layerflow.kernels.planes import blur, enlarge, gaussian_taps, halve
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur, gaussian_taps
 
 _WIDEST_PASS = 1.7  # the sigma that one pass of `blur` still holds whole
 _RESAMPLING_VARIANCE = 1.0  # of halving and enlarging, in squared pixels

@@ -5,8 +5,10 @@ import numpy as np
 from layerflow.kernels.colour import as_rows, rgb_at, to_yuv
 from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, Values, byte, inline
 from layerflow.kernels.maths import clamp, clamp_index, mix, ramp
-from layerflow.kernels.planes import as_stack, enlarge, rescaled, step_x
+from layerflow.kernels.planes import as_stack, step_x
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import rescaled
+from layerflow.kernels.sizes import enlarge
 
 _CERTAIN = 0.05  # this close to 0 or 1 counts as 0 or 1
 _EDGE = 1  # marks pixels that need a closer look

@@ -9,8 +9,10 @@ from math import sqrt
 from layerflow.kernels.blending import add, combine, subtract
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, inline
 from layerflow.kernels.matching import Pair, relax
-from layerflow.kernels.planes import blur, step_x, step_y, warp_cubic
+from layerflow.kernels.planes import step_x, step_y
 from layerflow.kernels.program import Ops, Shape
+from layerflow.kernels.sampling import warp_cubic
+from layerflow.kernels.smoothing import blur
 
 FEATURES = 5  # Y, U, V, and the two slopes of Y
 _FEATURE_WEIGHTS = (1.0, 1.0, 1.0, 0.5, 0.5)

@@ -29,11 +29,12 @@ def build(source, architecture):
 
 def doubles_in_numba(kernel):
     """The operations that give a float64, in the kernel and in all that it calls."""
+    loops = grid_loops(kernel)  # first, so that the contexts learn of its unpackers
     contexts = cpu_target.typing_context, cpu_target.target_context
     for context in contexts:
         context.refresh()
     types = SIGNATURE.args
-    return list(doubles_in(type_inference_stage(*contexts, run_frontend(grid_loops(kernel)), types, None)))
+    return list(doubles_in(type_inference_stage(*contexts, run_frontend(loops), types, None)))
 
 
 def doubles_in(typed):

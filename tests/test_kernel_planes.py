@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.testing import assert_allclose
 
-from layerflow.kernels import planes
+from layerflow.kernels import planes, sampling, sizes, smoothing
 from layerflow.kernels.barrier import barrier_distance
 from layerflow.kernels.colour import shrink_to_yuv
 from layerflow.kernels.program import Program
@@ -22,11 +22,11 @@ def apply(device, operation, plane, *arguments):
 
 def test_blur_is_gaussian_inside_and_symmetric_everywhere(device):
     for plane in random_planes(least=10):
-        blurred = apply(device, planes.blur, plane, 1.5)
+        blurred = apply(device, smoothing.blur, plane, 1.5)
         assert_allclose(blurred[4:-4, 4:-4], cv2.GaussianBlur(plane, (9, 9), 1.5)[4:-4, 4:-4], atol=1e-5)
         other = np.ascontiguousarray(plane[::-1, ::-1] ** 3)
         assert_allclose(
-            (blurred * other).sum(), (apply(device, planes.blur, other, 1.5) * plane).sum(), rtol=1e-4
+            (blurred * other).sum(), (apply(device, smoothing.blur, other, 1.5) * plane).sum(), rtol=1e-4
         )
 
 
@@ -35,13 +35,13 @@ def test_enlarge_is_bilinear(device):
         height, width = plane.shape
         for shape in (2 * height, 2 * width), (2 * height + 2, 3 * width):
             assert_allclose(
-                apply(device, planes.enlarge, plane, shape), cv2.resize(plane, shape[::-1]), atol=1e-4
+                apply(device, sizes.enlarge, plane, shape), cv2.resize(plane, shape[::-1]), atol=1e-4
             )
 
 
 def test_enlarge_puts_what_was_halved_back_in_its_place(device):
     slope = np.add.outer(np.arange(11), 2 * np.arange(15)).astype(np.float32)
-    back = apply(device, planes.enlarge, apply(device, planes.halve, slope), slope.shape)
+    back = apply(device, sizes.enlarge, apply(device, sizes.halve, slope), slope.shape)
     assert_allclose(back[1:-2, 1:-2], slope[1:-2, 1:-2], atol=1e-4)
 
 
@@ -49,7 +49,7 @@ def test_halve_and_means_average(device):
     for plane in random_planes():
         height, width = plane.shape[0] // 2, plane.shape[1] // 2
         blocks = plane[: 2 * height, : 2 * width].reshape(height, 2, width, 2)
-        assert_allclose(apply(device, planes.halve, plane), blocks.mean((1, 3)), atol=1e-6)
+        assert_allclose(apply(device, sizes.halve, plane), blocks.mean((1, 3)), atol=1e-6)
         assert_allclose(apply(device, means, plane), [plane.mean()], atol=1e-5)
 
 
@@ -60,7 +60,7 @@ def test_warp_is_bilinear_and_reads_the_edge_outside(device):
         expected = cv2.remap(
             plane, columns + flow[0], rows + flow[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
         )
-        assert_allclose(apply(device, planes.warp, plane, device.upload(flow)), expected, atol=1e-5)
+        assert_allclose(apply(device, sampling.warp, plane, device.upload(flow)), expected, atol=1e-5)
 
 
 def test_median_removes_specks_and_keeps_thin_lines(device):
@@ -68,7 +68,7 @@ def test_median_removes_specks_and_keeps_thin_lines(device):
     line[:, 12] = 1
     speckled = line.copy()
     speckled[4, 3] = 1
-    assert_allclose(apply(device, planes.median, speckled), line, atol=1e-6)
+    assert_allclose(apply(device, smoothing.median, speckled), line, atol=1e-6)
 
 
 def test_shrinking_keeps_colours_and_positions(device):

@@ -8,8 +8,9 @@ from clips import noisy, room, with_square
 
 from layerflow import segment
 from layerflow.kernels import cpu
-from layerflow.kernels.planes import add_to, blur, copy, fill
+from layerflow.kernels.planes import add_to, copy, fill
 from layerflow.kernels.program import Device, Program
+from layerflow.kernels.smoothing import blur
 
 
 def without_sharing(monkeypatch):

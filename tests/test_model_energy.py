@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from test_kernel_filter import filter_matrix, patchwork
 
-from layerflow.kernels.planes import blur
+from layerflow.kernels.smoothing import blur
 from layerflow.model import meanfield
 from layerflow.model.links import Links, from_previous, link, with_following
 from layerflow.model.meanfield import LAYERS, Evidence, MeanField

@@ -148,3 +148,9 @@ def test_alignment_and_tracks_recover_a_motion(seed):
     tracks = track_back(views, match.places, np.zeros_like(match.places))
     errors = np.linalg.norm(tracks[:, 1] - cv2.transform(match.places[None], motion[:2])[0], axis=1)
     assert np.mean(errors < 0.3) > 0.8
+
+
+def test_ids_are_not_used_again_at_another_size():
+    frames = render(Scene((Thing(straight((60, 120), (3, 0), 8), 30),), frames=8))[0]
+    results = list(layerflow.segment([*frames, *(frame[:200] for frame in frames)], layers="auto"))
+    assert [[layer.id for layer in results[index].layers] for index in (7, 15)] == [[0, 1], [0, 2]]

@@ -37,7 +37,7 @@ def pydensecrf(image: np.ndarray, probabilities: np.ndarray, sweeps: int, *param
 
 
 def rough_cases(data: Path, labels: int, step: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """A frame, probabilities as a coarse and noisy network would give them, and the truth. Label 1 is figure."""
+    """A frame, probabilities as from a coarse and noisy network, and the truth. Label 1 is figure."""
     random = np.random.default_rng(0)
     for clip in clips(data, "moving-camera")[::step]:
         image, truth = (next(islice(part, 10, None)) for part in (frames(clip / "video.mp4"), truths(clip)))
@@ -96,9 +96,11 @@ def report_street(data: Path) -> None:
         job = partial(ours, name) if name in SOLVERS else bare
         job()  # loads the kernels
         labels, seconds = timed(job)
-        halves = [mean_iou(labels[part], true[part], STREET_CLASSES) for part in (np.s_[:50], np.s_[50:])]
+        whole, first, second = (
+            mean_iou(labels[part], true[part], STREET_CLASSES) for part in np.s_[:, :50, 50:]
+        )
         print(
-            f"{name}: mIoU {mean_iou(labels, true, STREET_CLASSES):.3f} (halves {halves[0]:.3f}, {halves[1]:.3f}), "
+            f"{name}: mIoU {whole:.3f} (halves {first:.3f}, {second:.3f}), "
             f"flicker {flicker(pictures, labels):.2%}, {len(pictures) / seconds:.0f} frames a second"
         )
 

@@ -3,7 +3,8 @@
 from layerflow.effects.mattes import hidden_share, kept_matte
 from layerflow.kernels.compose import over_strips
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
-from layerflow.kernels.planes import blur, enlarge, halve
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 from layerflow.model.result import Snapshot
 
 # The picture is halved until its longer side is at most this, and blurred there.

@@ -4,7 +4,8 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, byte
 from layerflow.kernels.maths import clamp_index, ramp
-from layerflow.kernels.planes import blur, enlarge, halve
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 from layerflow.model.result import Snapshot
 
 

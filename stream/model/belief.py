@@ -8,8 +8,11 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
 from layerflow.kernels.maths import mix, ramp
-from layerflow.kernels.planes import blur, copy, enlarge, sample_along
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import sample_along
+from layerflow.kernels.sizes import enlarge
+from layerflow.kernels.smoothing import blur
 from layerflow.model.continuity import STEP, Continuity
 from layerflow.model.observation import Observation
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.matching import Pair
-from layerflow.kernels.planes import copy, sample_along, stays_in_view
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sampling import sample_along, stays_in_view
 
 # A clock's fields, in seconds.
 STEP = 0  # since the last analysed frame

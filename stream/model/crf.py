@@ -13,9 +13,10 @@ from layerflow.kernels.bilateral import BilateralGrid, lay_out_cells
 from layerflow.kernels.language import Array, Index, IntPlanes, Kernel
 from layerflow.kernels.nearby import sigma_when_halved, wide_blur
 from layerflow.kernels.palette import ColourBox, Palette, bin_rgb, rgb_box
-from layerflow.kernels.planes import as_stack, enlarge, halve
+from layerflow.kernels.planes import as_stack
 from layerflow.kernels.probabilities import are_usable, to_scores, write_probabilities
 from layerflow.kernels.program import Device, Shape, is_on_gpu
+from layerflow.kernels.sizes import enlarge, halve
 from layerflow.kernels.sweeps import Pairs, Sweeps
 from layerflow.limits import check_frame
 from layerflow.model.devices import open_device

@@ -7,8 +7,9 @@ import numpy as np
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Values
 from layerflow.kernels.maths import clamp, mix
-from layerflow.kernels.planes import add_to, add_up, clear, fill, halve
+from layerflow.kernels.planes import add_to, clear, fill
 from layerflow.kernels.program import Ops, Program
+from layerflow.kernels.sizes import add_up, halve
 from layerflow.model.continuity import Continuity
 from layerflow.model.cues.classes import ClassCue
 from layerflow.model.cues.colour import colour_cue

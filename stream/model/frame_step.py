@@ -1,13 +1,16 @@
 """One frame of the model, from pixels to Q and the layers' flows. It is recorded once and replayed."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from layerflow.kernels.flow import build_pyramid, pyramid_flow, remember_pyramid
 from layerflow.kernels.language import Array
-from layerflow.kernels.planes import clear, copy, enlarge, fill, halve, warp
+from layerflow.kernels.planes import clear, copy, fill
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import warp
+from layerflow.kernels.sizes import enlarge, halve
 from layerflow.model.camera import watch_camera
 from layerflow.model.continuity import Continuity
 from layerflow.model.cues.classes import ClassCue
@@ -28,7 +31,7 @@ _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may sa
 class FrameStep:
     """After each replay, `q`, `slot`, `flows`, `cues` and `labeller` hold the latest frame's outcome."""
 
-    def __init__(self, ops: Program, picture: Array, setup: Setup) -> None:
+    def __init__(self, ops: Program, picture: Array, setup: Setup, layer_ids: Iterator[int]) -> None:
         self._ops, self._setup = ops, setup
         small = halve(ops, picture)
         self._small_q, self._last_luma = (ops.zeros(small.shape[1:]) for _ in range(2))
@@ -48,7 +51,7 @@ class FrameStep:
             if isinstance(self.cues.network, ClassCue):
                 self.labeller = self.cues.network
             elif setup.settings.layers != 2:
-                self._divide_into_layers(field)
+                self._divide_into_layers(field, layer_ids)
             self._remember(self.seen)
         with ops.when(self.continuity.is_repeat):
             for still in self.seen.flow, self.flows, self.slot.costs, self.changes:
@@ -107,17 +110,16 @@ class FrameStep:
         evidence = Evidence(cues.total, enlarge(ops, messages, cues.total.shape))
         return field.infer(evidence, self._setup.preset.sweeps)
 
-    def _divide_into_layers(self, field: MeanField) -> None:
+    def _divide_into_layers(self, field: MeanField, ids: Iterator[int]) -> None:
         from layerflow.model.layered import Layered
         from layerflow.model.motions.layers import MotionLayers
 
         ops, settings = self._ops, self._setup.settings
         count = None if settings.layers == "auto" else settings.layers
-        layers = MotionLayers(
-            ops, self.seen, self.continuity, field, self.q, self._flows, self.cues.total, count
-        )
-        copy(ops, self._small_q, halve(ops, self.q))
-        if not (self.cues.network or settings.inclusive):  # or else layers only divide the figure
+        keeps_figure = bool(self.cues.network or settings.inclusive)
+        two_layers = self.q, self._flows, self.cues.total
+        layers = MotionLayers(ops, self.seen, self.continuity, field, *two_layers, count, ids, keeps_figure)
+        if not keeps_figure:
             self.q = ops.empty(self.q.shape)
             copy(ops, self.q, layers.figure)
             obey(ops, self.q, self.cues.orders)

@@ -17,9 +17,9 @@ from layerflow.kernels.language import (
     inline,
 )
 from layerflow.kernels.maths import clamp, log_ratio, mix
-from layerflow.kernels.planes import enlarge
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sizes import enlarge
 from layerflow.model.observation import Observation, until_cut
 
 _BINS = 16 * 16 * 16 * 4  # Y, U, V and texture

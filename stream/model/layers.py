@@ -8,8 +8,8 @@ from layerflow.kernels.affine import fit_affine, fit_surface
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair, Proposal, fuse, refine
 from layerflow.kernels.maths import mix, ramp, sigmoid
-from layerflow.kernels.planes import enlarge, halve
 from layerflow.kernels.program import Ops, Program, Shape
+from layerflow.kernels.sizes import enlarge, halve
 
 _CENTRE_DISCOUNT = 0.75
 _FUSION_TOLL = 0.5

@@ -6,8 +6,8 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Index, IntPlanes, Ints, Kernel, Plane, Planes, inline
 from layerflow.kernels.maths import clamp
-from layerflow.kernels.planes import UNIT, sample_along, spread, stays_in_view
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import UNIT, sample_along, spread, stays_in_view
 
 _MISMATCH_SCALE = 10.0  # grey levels
 _OCCLUSION_COST = 0.5  # a dearer match counts as an occlusion

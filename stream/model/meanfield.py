@@ -7,8 +7,8 @@ from math import sqrt
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.nearby import own_share
-from layerflow.kernels.planes import blur, median
 from layerflow.kernels.program import Ops
+from layerflow.kernels.smoothing import blur, median
 from layerflow.kernels.sweeps import Pairs, Sweeps, from_log_odds
 
 DATA_WEIGHT = 0.61

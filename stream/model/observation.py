@@ -7,8 +7,10 @@ import numpy as np
 from layerflow.kernels.barrier import barrier_distance
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import Pair
-from layerflow.kernels.planes import blur, clear, enlarge, halve, step_x, step_y
+from layerflow.kernels.planes import clear, step_x, step_y
 from layerflow.kernels.program import Program, Shape
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 from layerflow.model.camera import Camera
 from layerflow.model.layers import Motion, border_distance
 

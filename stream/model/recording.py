@@ -1,6 +1,7 @@
 """The model, recorded for frames of one size, with the frames that wait in its window."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -30,10 +31,13 @@ class _Waiting:
 
 
 class Recording:
-    def __init__(self, device: Device, shape: tuple[int, ...], setup: Setup) -> None:
+    def __init__(
+        self, device: Device, shape: tuple[int, ...], setup: Setup, layer_ids: Iterator[int]
+    ) -> None:
         program = Program(device)
         self._device, self.shape, self._time_s = device, shape, inf
-        self.step = FrameStep(program, program.zeros((3, *setup.preset.working_shape(*shape[:2]))), setup)
+        picture = program.zeros((3, *setup.preset.working_shape(*shape[:2])))
+        self.step = FrameStep(program, picture, setup, layer_ids)
         self._beliefs = look_back(
             program, self.step.slot, self.step.q, setup.preset.look_ahead, setup.preset.sweeps
         )

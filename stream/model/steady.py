@@ -5,8 +5,9 @@ Within a pixel or two of the new outline, the previous matte is kept, carried al
 
 from layerflow.kernels.language import Array, Bytes, Index, Kernel, Plane, Planes, inline
 from layerflow.kernels.maths import clamp, length
-from layerflow.kernels.planes import blur, rescaled, sample
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import rescaled, sample
+from layerflow.kernels.smoothing import blur
 from layerflow.kernels.upsample import pixels_of
 
 _OUTLINE_SIGMA = 1.1  # working pixels

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from math import isfinite
 
 from layerflow.errors import InputError
@@ -26,7 +27,7 @@ class Stream:
         self.device = open_device(self._setup.settings.device)
         self.frames_seen, self.hints = 0, list(self._setup.settings.hints)
         self._recording: Recording | None = None
-        self._tracker = Tracker()
+        self._tracker, self._layer_ids = Tracker(), count(1)
 
     def set_zones(self, zones: Sequence[Zone]) -> None:
         self._setup = replace(self._setup, settings=replace(self._setup.settings, zones=zones))
@@ -42,7 +43,7 @@ class Stream:
         results = []
         if self._recording is None or self._recording.shape != frame.shape:
             results = self.flush()
-            self._recording = Recording(self.device, frame.shape, self._setup)
+            self._recording = Recording(self.device, frame.shape, self._setup, self._layer_ids)
         self._recording.play(frame, from_host, self.frames_seen, time_s, hints)
         self.frames_seen += 1
         return results + self.flush(keep=self._setup.delay)

@@ -4,8 +4,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from layerflow.kernels.language import Array
-from layerflow.kernels.planes import copy, enlarge, halve
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
+from layerflow.kernels.sizes import enlarge, halve
 from layerflow.model.links import Links, with_following
 from layerflow.model.meanfield import Evidence, MeanField
 

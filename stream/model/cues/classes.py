@@ -8,8 +8,10 @@ import numpy as np
 
 from layerflow.kernels.labels import Ranking
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
-from layerflow.kernels.planes import copy, enlarge, halve, warp
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program, Shape
+from layerflow.kernels.sampling import warp
+from layerflow.kernels.sizes import enlarge, halve
 from layerflow.kernels.sweeps import each_label
 from layerflow.model.belief import Consultation, interval_s
 from layerflow.model.classes import Classes

@@ -5,8 +5,8 @@ It learns mostly from the other cues, and only a little from Q, or mistakes woul
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix, ramp
-from layerflow.kernels.planes import enlarge
 from layerflow.kernels.program import Program
+from layerflow.kernels.sizes import enlarge
 from layerflow.model.histograms import Histograms
 from layerflow.model.observation import Observation
 

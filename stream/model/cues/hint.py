@@ -5,8 +5,10 @@ import numpy as np
 from layerflow.kernels.bilateral import BilateralFilter
 from layerflow.kernels.language import Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix, ramp, sigmoid
-from layerflow.kernels.planes import copy, enlarge, halve, warp
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import warp
+from layerflow.kernels.sizes import enlarge, halve
 from layerflow.model.histograms import Histograms
 from layerflow.model.layers import both_layers
 from layerflow.model.observation import Observation, until_cut

@@ -4,9 +4,10 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Index, Ints, Kernel, Plane, Planes, Values
 from layerflow.kernels.maths import clamp, log_ratio, mix, ramp
-from layerflow.kernels.planes import clear, copy, enlarge, fill, halve
+from layerflow.kernels.planes import clear, copy, fill
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sizes import enlarge, halve
 from layerflow.model.memory.learning import (
     KNOWN,
     LEAST_TOLERANCE,

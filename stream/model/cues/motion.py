@@ -7,9 +7,11 @@ from layerflow.kernels.affine import RESIDUAL
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
 from layerflow.kernels.matching import mismatch_along
 from layerflow.kernels.maths import clamp, length, log_ratio, mix, ramp
-from layerflow.kernels.planes import blur, copy, stays_in_view, warp
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sampling import stays_in_view, warp
+from layerflow.kernels.smoothing import blur
 from layerflow.model.layers import border_distance
 from layerflow.model.observation import Observation, until_cut
 

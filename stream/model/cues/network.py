@@ -8,8 +8,9 @@ import numpy as np
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.matching import mismatch_along
 from layerflow.kernels.maths import clamp
-from layerflow.kernels.planes import blur, enlarge, halve
 from layerflow.kernels.program import Program
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 from layerflow.model.belief import Consultation, interval_s
 from layerflow.model.continuity import Continuity
 from layerflow.model.observation import Observation

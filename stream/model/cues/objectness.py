@@ -11,8 +11,9 @@ import numpy as np
 from layerflow.kernels.colour import YUV_TO_RGB, shrink_to_yuv
 from layerflow.kernels.language import Index, Kernel, Plane, Values
 from layerflow.kernels.maths import mix
-from layerflow.kernels.planes import copy, warp
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import warp
 from layerflow.model.appearance import Appearance
 from layerflow.model.continuity import AGE, Continuity
 from layerflow.model.cues.motion import MotionCue

@@ -2,8 +2,10 @@
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import clamp, log_ratio, mix, ramp
-from layerflow.kernels.planes import blur, clear, stays_in_view, warp
+from layerflow.kernels.planes import clear
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import stays_in_view, warp
+from layerflow.kernels.smoothing import blur
 from layerflow.model.observation import Observation, until_cut
 
 _WEIGHT = 0.93

@@ -9,9 +9,10 @@ from math import sqrt
 from layerflow.kernels.affine import centred
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import clamp, length, log_ratio, mix, ramp
-from layerflow.kernels.planes import clear, copy, warp
+from layerflow.kernels.planes import clear, copy
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sampling import warp
 from layerflow.model.cues.motion import MotionCue
 from layerflow.model.layers import border_distance
 from layerflow.model.observation import Observation, until_cut

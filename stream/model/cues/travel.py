@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
 from layerflow.kernels.maths import length, log_ratio, mix, ramp
-from layerflow.kernels.planes import copy, halve, warp
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sampling import warp
+from layerflow.kernels.sizes import halve
 from layerflow.model.continuity import AGE, STEP, share_of
 from layerflow.model.cues.motion import MotionCue
 from layerflow.model.observation import Observation, until_cut

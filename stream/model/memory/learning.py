@@ -4,8 +4,9 @@ import numpy as np
 
 from layerflow.kernels.language import Array, Bytes, Index, Ints, Kernel, Plane, Planes, Values, byte, inline
 from layerflow.kernels.maths import mix, ramp
-from layerflow.kernels.planes import blur, enlarge
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sizes import enlarge
+from layerflow.kernels.smoothing import blur
 from layerflow.model.continuity import STEP, share_of
 from layerflow.model.memory.samples import SAMPLES, Samples
 from layerflow.model.observation import Observation

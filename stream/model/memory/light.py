@@ -2,9 +2,10 @@
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
 from layerflow.kernels.maths import clamp
-from layerflow.kernels.planes import blur, halve
 from layerflow.kernels.program import Ops
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sizes import halve
+from layerflow.kernels.smoothing import blur
 
 _CHROMA_TOLERANCE = 4.0  # levels
 _GAIN_TOLERANCE = 0.1

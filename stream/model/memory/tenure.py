@@ -6,8 +6,11 @@ which moves but gets nowhere; and a figure that has rested for its time. All is 
 
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import mix, ramp
-from layerflow.kernels.planes import as_stack, blur, copy, enlarge, halve, step_x, step_y, warp
+from layerflow.kernels.planes import as_stack, copy, step_x, step_y
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import warp
+from layerflow.kernels.sizes import enlarge, halve
+from layerflow.kernels.smoothing import blur
 from layerflow.model.continuity import STEP, share_of
 from layerflow.model.observation import Observation, until_cut
 

@@ -4,8 +4,10 @@ from layerflow.kernels.affine import affine_at, affine_flow, centred, fit_affine
 from layerflow.kernels.flow import build_pyramid, pyramid_flow
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes, Values
 from layerflow.kernels.matching import Pair
-from layerflow.kernels.planes import as_stack, copy, halve, sample, stays_in_view
+from layerflow.kernels.planes import as_stack, copy
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import sample, stays_in_view
+from layerflow.kernels.sizes import halve
 from layerflow.model.observation import Observation
 
 _OUTSIDE = 0.0

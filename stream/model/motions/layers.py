@@ -1,6 +1,6 @@
 """The step that turns the two-layer result into a layer for each motion, between the host and the device."""
 
-from itertools import count as count_from
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -78,11 +78,12 @@ class MotionLayers:
         flows: Array,
         cues: Array,
         count: int | None,
-        keeps_figure: bool = False,
+        ids: Iterator[int],
+        keeps_figure: bool,
     ) -> None:
         self._device, self._seen, self._continuity = ops.device, seen, continuity
         self._two_layer_q, self._keeps_figure = q, keeps_figure
-        self._slots, self._ids = count or MAX_LAYERS, count_from(1)
+        self._slots, self._ids = count or MAX_LAYERS, ids
         self._pixels = Pixels(ops, seen.picture, self._slots)
         self._shapes, self._centred = _Shapes(ops, self._pixels), _to_centred(seen.shape)
         self._flows = np.zeros((self._slots, 2, 3))  # affine, in working pixels; see kernels.affine

@@ -11,8 +11,10 @@ import numpy as np
 from layerflow.kernels.affine import affine_at, centred
 from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes, Values, inline
 from layerflow.kernels.maths import clamp, length, mix, ramp
-from layerflow.kernels.planes import _cubic, _cubic_in_row, blur, clear, fill, sample
+from layerflow.kernels.planes import clear, fill
 from layerflow.kernels.program import Program
+from layerflow.kernels.sampling import sample, sample_cubic
+from layerflow.kernels.smoothing import blur
 from layerflow.kernels.sweeps import each_label
 from layerflow.model.meanfield import MeanField
 from layerflow.model.motions.alignment import HALF_COST
@@ -57,22 +59,6 @@ def _prepare(y: Index, x: Index, bins: IntPlane, tone: Plane, picture: Planes) -
     bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
 
 
-@inline
-def _sample_sharply(plane: Plane, y: float, x: float) -> float:
-    row = clamp(y, 0.0, float(plane.shape[0] - 1))
-    column = clamp(x, 0.0, float(plane.shape[1] - 1))
-    top = int(row)
-    left = int(column)
-    across = column - float(left)
-    return _cubic(
-        _cubic_in_row(plane, top - 1, left, across),
-        _cubic_in_row(plane, top, left, across),
-        _cubic_in_row(plane, top + 1, left, across),
-        _cubic_in_row(plane, top + 2, left, across),
-        row - float(top),
-    )
-
-
 @Kernel
 def _forget(y: Index, x: Index, out: Planes, view: Planes) -> None:
     out[LOOKS, y, x] = view[0, y, x]
@@ -94,7 +80,7 @@ def _carry(
     column = float(x) + u
     is_in_rows = (row > -0.5) & (row < float(out.shape[1]) - 0.5)
     in_view = 1.0 if is_in_rows & (column > -0.5) & (column < float(out.shape[2]) - 0.5) else 0.0
-    looks = _sample_sharply(memory[LOOKS], row, column)
+    looks = sample_cubic(memory[LOOKS], row, column)
     shape = sample(memory[SHAPE], row, column)
     visible = in_view * sample(memory[VISIBLE], row, column)
     square = (view[0, y, x] - looks) * (view[0, y, x] - looks)

@@ -3,8 +3,8 @@
 from layerflow.kernels.blending import weigh
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import length
-from layerflow.kernels.planes import sample_along, stays_in_view, warp
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import sample_along, stays_in_view, warp
 from layerflow.kernels.variational import Views, squared_colour_distance
 
 _SLACK = 0.03  # of the flow's length; added to the tolerance

@@ -4,8 +4,8 @@ from layerflow.kernels.affine import affine_flow, fit_affine
 from layerflow.kernels.blending import blend, constant, weigh, weighted_means
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import length
-from layerflow.kernels.planes import warp
 from layerflow.kernels.program import Device
+from layerflow.kernels.sampling import warp
 from layerflow.kernels.variational import Views
 from layerflow.model.pair.checks import trust_in
 from layerflow.model.pair.ways import both_ways

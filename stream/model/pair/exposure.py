@@ -4,8 +4,9 @@ from math import sqrt
 
 from layerflow.kernels.blending import rescale, weigh, weighted_means
 from layerflow.kernels.language import Array, Index, Kernel, Planes
-from layerflow.kernels.planes import copy, warp_cubic
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Device
+from layerflow.kernels.sampling import warp_cubic
 from layerflow.kernels.variational import Views, describe
 from layerflow.model.pair.checks import matches, returns
 

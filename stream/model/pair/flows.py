@@ -4,8 +4,8 @@ from layerflow.kernels.affine import affine_flow, fit_affine
 from layerflow.kernels.blending import add, choose, fill_in, subtract, weigh
 from layerflow.kernels.language import Array
 from layerflow.kernels.matching import Proposal, fuse
-from layerflow.kernels.planes import warp
 from layerflow.kernels.program import Ops
+from layerflow.kernels.sampling import warp
 from layerflow.kernels.variational import Views, luma_pair
 from layerflow.model.pair.checks import returns, trust_in
 from layerflow.model.pair.polish import polish

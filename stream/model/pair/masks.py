@@ -3,9 +3,11 @@
 from layerflow.kernels.blending import rescale
 from layerflow.kernels.language import Array, Index, Kernel, Plane, Planes
 from layerflow.kernels.maths import mix
-from layerflow.kernels.planes import copy, median, sample_along, stays_in_view
+from layerflow.kernels.planes import copy
 from layerflow.kernels.program import Device
 from layerflow.kernels.reduce import means
+from layerflow.kernels.sampling import sample_along, stays_in_view
+from layerflow.kernels.smoothing import median
 from layerflow.kernels.variational import Views
 from layerflow.model.links import Links, from_previous, with_following
 from layerflow.model.meanfield import DATA_WEIGHT, LAYERS, Evidence, MeanField

@@ -5,9 +5,10 @@ from math import prod, sqrt
 from layerflow.kernels.blending import choose, constant
 from layerflow.kernels.language import Array
 from layerflow.kernels.matching import Proposal, fuse
-from layerflow.kernels.planes import blur, enlarge
 from layerflow.kernels.program import Device, Ops
 from layerflow.kernels.search import search
+from layerflow.kernels.sizes import enlarge
+from layerflow.kernels.smoothing import blur
 from layerflow.kernels.variational import Views, descend, describe, luma_pair
 from layerflow.kernels.weighted_median import weighted_median
 from layerflow.model.pair.checks import returns
