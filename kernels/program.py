@@ -97,8 +97,8 @@ def _open_gate(i: Index, gate: Ints, outer_gate: Ints, condition: Ints) -> None:
 class Program(Ops):
     """Records launches. Buffers are made while recording, so a replay allocates nothing."""
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, device: Device, uses_second_core: bool = True) -> None:
+        self.device, self._uses_second_core = device, uses_second_core
         self.launches: list[Launch] = []
         self._empties: list[Array] = []
         self._host_calls: list[tuple[int, Callable[[], None]]] = []  # each after so many launches
@@ -125,7 +125,7 @@ class Program(Ops):
     def aside(self) -> Iterator[None]:
         """This block may run on a second core. Until `join`, nothing else may touch what it writes, nor
         write what it reads."""
-        self._aside = len(self.launches) + 1
+        self._aside = len(self.launches) + 1 if self._uses_second_core else 0
         yield
         self._aside = 0
 

@@ -25,12 +25,12 @@ def _row_range(q: Planes, y: int, x: int) -> tuple[float, float]:
 
 
 @Kernel
-def _find_edges(y: Index, x: Index, kinds: Bytes, q: Planes) -> None:
+def _find_edges(y: Index, x: Index, kinds: Bytes, q: Planes, certain: float) -> None:
     low_a, high_a = _row_range(q, y - 1, x)
     low_b, high_b = _row_range(q, y, x)
     low_c, high_c = _row_range(q, y + 1, x)
-    kind = 0 if max(max(high_a, high_b), high_c) < _CERTAIN else _EDGE
-    kinds[y, x] = byte(255 if min(min(low_a, low_b), low_c) > 1.0 - _CERTAIN else kind)
+    kind = 0 if max(max(high_a, high_b), high_c) < certain else _EDGE
+    kinds[y, x] = byte(255 if min(min(low_a, low_b), low_c) > 1.0 - certain else kind)
 
 
 @inline
@@ -91,10 +91,13 @@ def _matte(
             matte[y, x] = _edge_value(frame, q, picture, row, column, y, x) if kind == _EDGE else kind
 
 
-def upsample_matte(ops: Ops, q: Array, picture: Array, frame: Array) -> Array:
-    """Q at the frame's size, from 0 to 255. Each pixel takes it from the nearby ones of like colour."""
+def upsample_matte(ops: Ops, q: Array, picture: Array, frame: Array, sides_only: bool = False) -> Array:
+    """Q at the frame's size, from 0 to 255. Each pixel takes it from the nearby ones of like colour.
+
+    With `sides_only` it is quicker, and right only in which pixels are over 127.
+    """
     kinds, matte = ops.empty(q.shape, np.uint8), ops.zeros(frame.shape[:2], np.uint8)
-    ops.run(_find_edges, q.shape, kinds, as_stack(q))
+    ops.run(_find_edges, q.shape, kinds, as_stack(q), 0.5 if sides_only else _CERTAIN)
     ops.run(_matte, q.shape, matte, as_rows(frame), kinds, q, picture)
     return matte
 

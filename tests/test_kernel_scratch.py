@@ -10,6 +10,7 @@ from layerflow import segment
 from layerflow.kernels import cpu
 from layerflow.kernels.planes import add_to, copy, fill
 from layerflow.kernels.program import Device, Program
+from layerflow.model import recording
 from layerflow.kernels.smoothing import blur
 
 
@@ -67,6 +68,7 @@ def test_only_buffers_that_nobody_holds_are_shared():
 @pytest.mark.parametrize("pan", [0, 3])
 def test_the_model_keeps_nothing_in_its_scratch(monkeypatch, options, pan):
     frames = list(noisy(with_square(np.roll(room(), -pan * t, 1), 20 + 3 * t)[0] for t in range(10)))
+    monkeypatch.setattr(recording, "_WORTH_TWO_CORES", 0)
     frames.insert(6, frames[5])
     arenas, share = [], cpu.share_scratch
 

@@ -31,7 +31,7 @@ class Overlay:
             return tint(ops, shot.frame, shot.matte, _FIGURE_TINT)
         colours = [colour_of(value) for value in labelling.values]
         table = ops.upload(np.array(colours, np.float32).T.copy())
-        picture = tint_labels(ops, shot.frame, shot.matte, shot.places, table)
+        picture = tint_labels(ops, shot.frame, shot.sides, shot.places, table)
         counts = np.bincount(ops.download(labelling.winners)[::2, ::2].ravel(), minlength=len(colours))
         shown = np.flatnonzero(counts * labelling.is_figure)
         entries = {labelling.values[place]: (labelling.names[place], colours[place]) for place in shown}

@@ -13,7 +13,7 @@ def unchanged(shot: Snapshot) -> Array:
 
 
 def mask(shot: Snapshot) -> Array:
-    return threshold(shot.device, shot.matte, 255)
+    return threshold(shot.device, shot.sides, 255)
 
 
 def alpha(shot: Snapshot) -> Array:

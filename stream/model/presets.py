@@ -28,7 +28,7 @@ class Preset:
 
 
 PRESETS = {
-    "fast": Preset(working_pixels=256 * 144, sweeps=2, rounds=1, look_ahead=0),
+    "fast": Preset(working_pixels=224 * 128, sweeps=2, rounds=1, look_ahead=0),
     "balanced": Preset(working_pixels=384 * 224, sweeps=4, rounds=1, look_ahead=0),
     "best": Preset(working_pixels=512 * 288, sweeps=6, rounds=2, look_ahead=4, features=DINOV2),
 }

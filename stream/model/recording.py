@@ -20,6 +20,8 @@ from layerflow.model.steady import steady_matte
 from layerflow.model.window import look_back
 from layerflow.model.window_labels import Unsolved, WindowLabels
 
+_WORTH_TWO_CORES = 45_000  # working pixels; with fewer, waking a thread costs what it saves
+
 
 @dataclass(frozen=True)
 class _Waiting:
@@ -34,9 +36,10 @@ class Recording:
     def __init__(
         self, device: Device, shape: tuple[int, ...], setup: Setup, layer_ids: Iterator[int]
     ) -> None:
-        program = Program(device)
         self._device, self.shape, self._time_s = device, shape, inf
-        picture = program.zeros((3, *setup.preset.working_shape(*shape[:2])))
+        height, width = setup.preset.working_shape(*shape[:2])
+        program = Program(device, uses_second_core=height * width >= _WORTH_TWO_CORES)
+        picture = program.zeros((3, height, width))
         self.step = FrameStep(program, picture, setup, layer_ids)
         self._beliefs = look_back(
             program, self.step.slot, self.step.q, setup.preset.look_ahead, setup.preset.sweeps

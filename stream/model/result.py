@@ -48,12 +48,19 @@ class Snapshot:
         return upsample_matte(self.device, self.q, self.picture, self.frame)
 
     @lazy
+    def sides(self) -> Array:
+        """Over 127 where the matte is, and quicker to make."""
+        if "matte" in vars(self):
+            return self.matte
+        return upsample_matte(self.device, self.q, self.picture, self.frame, sides_only=True)
+
+    @lazy
     def places(self) -> Array:
         """The labelling's winners at the frame's size. Without one, 1 in the figure."""
         if self.labelling is None:
-            return threshold(self.device, self.matte, 1)
+            return threshold(self.device, self.sides, 1)
         winners, is_figure = self.labelling.winners, self.labelling.is_figure
-        return upsample_labels(self.device, winners, is_figure, self.picture, self.frame, self.matte)
+        return upsample_labels(self.device, winners, is_figure, self.picture, self.frame, self.sides)
 
     def labels(self) -> Array:
         return look_up(self.device, self.places, self.labelling.values if self.labelling else (0, 1))
@@ -63,7 +70,7 @@ class Snapshot:
         return self.device.download(array) if self.came_from_host else self.device.hand_over(array)
 
     def flow(self, least_front: int) -> Array:
-        return upsample_flow(self.device, self.flows, self.matte, least_front)
+        return upsample_flow(self.device, self.flows, self.sides, least_front)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +95,7 @@ class Result:
     @lazy
     def mask(self) -> Array:
         """True where the front layer covers the back one."""
-        return self.snapshot.deliver(threshold(self.snapshot.device, self.snapshot.matte, 1).view(np.bool_))
+        return self.snapshot.deliver(threshold(self.snapshot.device, self.snapshot.sides, 1).view(np.bool_))
 
     @lazy
     def labels(self) -> Array:
@@ -114,7 +121,7 @@ class Result:
         shot = self.snapshot
         if shot.labelling is None or id not in shot.labelling.flows:
             raise InputError(f"this frame has no layer {id}")
-        return shot.deliver(upsample_flow(shot.device, shot.labelling.flows[id], shot.matte, least_front=0))
+        return shot.deliver(upsample_flow(shot.device, shot.labelling.flows[id], shot.sides, least_front=0))
 
     @lazy
     def probability(self) -> Array:

@@ -51,7 +51,7 @@ class FlowResult(Result):
     def occluded(self) -> Array:
         """True where the second picture does not show the pixel: it is covered, or has left the view."""
         shot = self.snapshot
-        matte = upsample_matte(shot.device, self.occlusion, shot.picture, shot.frame)
+        matte = upsample_matte(shot.device, self.occlusion, shot.picture, shot.frame, sides_only=True)
         return shot.deliver(threshold(shot.device, matte, 1).view(np.bool_))
 
 
