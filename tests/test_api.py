@@ -135,7 +135,6 @@ def test_arrays_need_no_video_library():
 
 
 def test_the_mask_is_the_same_whether_or_not_the_probability_is_read_first():
-    frames = [frame.rgb for frame in finger_scene(4)]
-    for one, other in zip(layerflow.segment(frames), layerflow.segment(frames), strict=True):
+    for one, other in zip(layerflow.segment(FRAMES), layerflow.segment(FRAMES), strict=True):
         assert np.array_equal(one.mask, other.probability > 0.5)
     assert one.mask.any()

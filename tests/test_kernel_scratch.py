@@ -10,8 +10,8 @@ from layerflow import segment
 from layerflow.kernels import cpu
 from layerflow.kernels.planes import add_to, copy, fill
 from layerflow.kernels.program import Device, Program
-from layerflow.model import recording
 from layerflow.kernels.smoothing import blur
+from layerflow.model import recording
 
 
 def without_sharing(monkeypatch):
