@@ -43,13 +43,16 @@ class _ReturnToContinue(ast.NodeTransformer):
         return ast.copy_location(ast.Continue(), node)
 
 
-class _NoAliasCompiler(Compiler):
-    """Tells LLVM that arrays don't overlap. Without this, no loop that gathers is vectorised."""
-
+class _KernelCompiler(Compiler):
     def define_pipelines(self) -> Any:
         _announce_compiling()
-        self.state.flags.noalias = True
+        self.state.flags.noalias = True  # without this, no loop that gathers is vectorised
         return super().define_pipelines()
+
+    def compile_extra(self, stand_in: Any) -> Any:
+        loops = grid_loops(stand_in.kernel)
+        self.state.typingctx.refresh()  # writing them may have made a new unpacker
+        return super().compile_extra(loops)
 
 
 @cache
@@ -69,6 +72,11 @@ def _text(path: str) -> str:
 
 
 @cache
+def _digest(path: str) -> str:
+    return hashlib.sha256(_text(path).encode()).hexdigest()
+
+
+@cache
 def _functions_in(path: str) -> dict[str, str]:
     lines = _text(path).splitlines(keepends=True)
     definitions = (node for node in ast.parse(_text(path)).body if isinstance(node, ast.FunctionDef))
@@ -82,7 +90,7 @@ def _source(function: FunctionType) -> str:
 @cache
 def _fingerprint(function: FunctionType) -> str:
     """Covers all that the machine code depends on: numba's own key misses helpers in other files."""
-    parts = [_source(function), _text(__file__), _text(cpu_abi.__file__)]
+    parts = [function.__name__, *map(_digest, (inspect.getfile(function), __file__, cpu_abi.__file__))]
     for _, value in globals_read(function):
         parts.append(_fingerprint(value) if hasattr(value, "is_inline") else repr(value))
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
@@ -134,6 +142,10 @@ def _unpacking(kernel: Kernel) -> list[ast.stmt]:
     return ast.parse("\n".join(lines)).body
 
 
+def _cached_name(kernel: Kernel) -> str:
+    return f"{kernel.name}_{_fingerprint(kernel.body)}"
+
+
 def grid_loops(kernel: Kernel) -> FunctionType:
     """The kernel's body inside loops over its grid. All such functions have one `SIGNATURE`."""
     definition = _ReturnToContinue().visit(_definition(kernel.body))
@@ -144,7 +156,7 @@ def grid_loops(kernel: Kernel) -> FunctionType:
         loop.body, definition.body = definition.body[len(guards) :], [*guards, loop]
     definition.body[:0] = _unpacking(kernel)
     definition.args.args = [ast.arg(name) for name in ("_numbers", *_ADDRESSES)]
-    definition.name = f"{kernel.name}_{_fingerprint(kernel.body)}"
+    definition.name = _cached_name(kernel)
     unpackers = {f"_unpack_{name}": cpu_abi.unpacker(layout) for name, layout in kernel.parameters.items()}
     return _define(definition, kernel.body, **unpackers)
 
@@ -152,6 +164,9 @@ def grid_loops(kernel: Kernel) -> FunctionType:
 @cache
 def entry_point(kernel: Kernel) -> Any:
     """The compiled loops as a C function. Its code lives only as long as this object."""
+    # numba looks its cache up by this copy, so the loops are only written when they have to be compiled.
+    stand_in: Any = FunctionType(kernel.body.__code__, kernel.body.__globals__)
+    stand_in.__qualname__, stand_in.kernel = _cached_name(kernel), kernel
     with _lock:
-        compile_function = numba.cfunc(SIGNATURE, cache=True, pipeline_class=_NoAliasCompiler, **OPTIONS)
-        return compile_function(grid_loops(kernel))
+        compile_function = numba.cfunc(SIGNATURE, cache=True, pipeline_class=_KernelCompiler, **OPTIONS)
+        return compile_function(stand_in)

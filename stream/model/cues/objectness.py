@@ -22,6 +22,7 @@ from layerflow.model.observation import Observation, until_cut
 
 _PATCHES = 38 * 21
 _INTERVAL_S = 0.095
+_LEAST_FRAMES_APART = 3  # or a live source that falls behind would pay for every frame, and fall further
 _NEW_SHARE = 0.8
 
 
@@ -56,7 +57,7 @@ class ObjectnessCue:
         with self._device.array_library() as xp:
             self._network = Dinov2(xp, weights, self._grid)
         self._appearance: Appearance | None = None
-        self._ran_at_s = 0.0
+        self._ran_at_s, self._frames_since = 0.0, 0
         self._answer, self._share = ops.zeros(shape), ops.zeros((1,))
         ops.call_on_host(self._consult)
         last_odds, self.log_odds = until_cut(ops, seen.is_cut, shape), ops.empty(shape)
@@ -75,17 +76,20 @@ class ObjectnessCue:
         return self._device.download(features)
 
     def _is_due(self, age_s: float) -> bool:
-        return self._appearance is None or age_s - self._ran_at_s >= _INTERVAL_S
+        has_waited = age_s - self._ran_at_s >= _INTERVAL_S and self._frames_since >= _LEAST_FRAMES_APART
+        return self._appearance is None or has_waited
 
     def _consult(self) -> None:
         download, share = self._device.download, 0.0
         if not download(self._continuity.is_new)[0]:
             return
         age_s = float(download(self._seen.clock)[AGE])
+        self._frames_since += 1
         if not download(self._seen.camera.is_moving)[0]:
             self._appearance = None  # as after every cut
         elif self._is_due(age_s):
-            share, self._ran_at_s = _NEW_SHARE if self._appearance else 1.0, age_s
+            share = _NEW_SHARE if self._appearance else 1.0
+            self._ran_at_s, self._frames_since = age_s, 0
             self._appearance = self._appearance or Appearance(WIDTH)
             motion, q = (
                 cv2.resize(download(plane), self._grid[::-1], interpolation=cv2.INTER_AREA)
