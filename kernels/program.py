@@ -159,6 +159,7 @@ class Program(Ops):
             steps += [self.device.prepare(self.launches[start:end]), function]
             start = end
         steps.append(self.device.prepare(self.launches[start:]))
+        self._host_calls.clear()  # they refer back to the program, whose memory would wait for the collector
 
         def replay() -> None:
             for step in steps:

@@ -1,6 +1,8 @@
 """Semantic video, with a network that names each pixel by its strongest colour."""
 
+import gc
 import json
+import weakref
 
 import numpy as np
 import onnx
@@ -87,13 +89,26 @@ def test_a_zone_takes_away_figure_but_not_its_class(model, solver):
 
 def test_the_overlay_tints_the_picked_classes_and_lists_them(model):
     frame = scene(1)[0][0]
-    result = Segmenter(model=model, class_names=NAMES, classes=[2]).push(frame)
+    result = Segmenter(model=model, class_names=NAMES, classes=2).push(frame)
     picture = make_effect("overlay")(result)
     assert np.abs(picture[88, 128] - (frame[88, 128] / 2 + np.divide(colour_of(2), 2))).max() <= 1
     assert np.array_equal(picture[20:60], frame[20:60])
     assert tuple(picture[7, 7]) == colour_of(2)
     assert (picture[:14, 14:80] > 200).all(axis=2).sum() > 10  # the name
     assert np.array_equal(make_effect("labels")(result), result.labels)
+
+
+@pytest.mark.parametrize("solver", SOLVERS[:2])
+def test_a_finished_stream_is_freed_without_the_collector(model, solver):
+    segmenter = Segmenter(model=model, solver=solver)
+    segmenter.push(room())
+    state = weakref.ref(segmenter._stream._recording.step.q.base)
+    gc.disable()
+    try:
+        del segmenter
+        assert state() is None
+    finally:
+        gc.enable()
 
 
 def test_without_classes_the_labels_are_the_mask():

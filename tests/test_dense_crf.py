@@ -89,6 +89,12 @@ def test_tiny_pictures_zeros_and_hard_labels_give_probabilities(shape):
     assert_allclose(dense_crf(image, hard), hard, atol=1e-3)
 
 
+def test_a_kernel_wider_than_a_large_plain_picture_overflows_nothing():
+    probabilities = np.broadcast_to(np.float32([0.4, 0.6]), (760, 760, 2))
+    q = dense_crf(np.zeros((760, 760, 3), np.uint8), probabilities, smooth_sigma=1, spatial_sigma=1e6)
+    assert q[..., 1].min() > 0.99
+
+
 def test_it_leaves_its_input_alone_and_takes_any_layout():
     image, probabilities = patches(0, 3)
     given = probabilities.astype(np.float32)
@@ -109,6 +115,7 @@ def test_it_leaves_its_input_alone_and_takes_any_layout():
         ({"probabilities": np.ones((2, 4, 5))}, "4 x 5 x labels"),
         ({"probabilities": np.broadcast_to(1.0, (4, 5, 1 << 26))}, "too many"),
         ({"image": np.zeros((4, 5, 3))}, "uint8"),
+        ({"probabilities": np.full((4, 5, 2), "a")}, "real numbers"),
         ({"sweeps": -1}, "sweeps"),
         ({"color_sigma": 0}, "color_sigma"),
         ({"spatial_sigma": (3, 3)}, "one number"),

@@ -1,6 +1,6 @@
 """A network's classes, and which of them are the figure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -15,9 +15,9 @@ class Classes:
     is_figure: tuple[bool, ...]
 
 
-def pick_classes(names: Sequence[str], wanted: str | Sequence[str | int]) -> Classes:
+def pick_classes(names: Sequence[str], wanted: str | int | Sequence[str | int]) -> Classes:
     """By name, in any case, or by number. With none wanted, all but class 0 are figure."""
-    items = wanted.split(",") if isinstance(wanted, str) else wanted
+    items = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else str(wanted).split(",")
     picked = {number for item in items if (text := str(item).strip()) for number in _find(names, text)}
     picked = picked or set(range(1, len(names)))
     return Classes(tuple(names), tuple(number in picked for number in range(len(names))))

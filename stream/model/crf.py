@@ -16,6 +16,7 @@ from layerflow.kernels.palette import ColourBox, Palette, bin_rgb, rgb_box
 from layerflow.kernels.planes import as_stack
 from layerflow.kernels.probabilities import are_usable, to_scores, write_probabilities
 from layerflow.kernels.program import Device, Shape, is_on_gpu
+from layerflow.kernels.sampling import UNIT
 from layerflow.kernels.sizes import enlarge, halve
 from layerflow.kernels.sweeps import Pairs, Sweeps
 from layerflow.limits import check_frame
@@ -46,11 +47,12 @@ def _quarter(device: Device, planes: Array) -> Array:
 
 
 def _grid(device: Device, bins: Array, box: ColourBox, space_sigma: float) -> BilateralGrid | None:
-    """None where its cells would far outnumber the pixels."""
+    """None where its cells would far outnumber the pixels, or one cell's sum could overflow."""
     palette, cells = Palette(device, bins, box), lay_out_cells(bins.shape, space_sigma, _SIDE_TAP)
     colours = int(device.download(palette.colours)[0])
     fits = colours * cells.total <= min(_MOST_CELLS_A_PIXEL * bins.size + _SPARE_CELLS, MOST_VALUES)
-    return BilateralGrid(device, bins, palette, colours, cells) if fits else None
+    fullest = prod(min(side, 1 / cells.density + 1) for side in bins.shape)
+    return BilateralGrid(device, bins, palette, colours, cells) if fits and fullest * UNIT < 2e9 else None
 
 
 def _is_wide(shape: Shape, smooth_sigma: float, space_sigma: float, colour_sigma: float) -> bool:
@@ -116,6 +118,8 @@ def _check(
     shape = tuple(probabilities.shape)
     if len(shape) != 3 or shape[:2] != tuple(image.shape[:2]) or not shape[2]:
         raise InputError(f"probabilities must be {image.shape[0]} x {image.shape[1]} x labels, not {shape}")
+    if isinstance(probabilities, np.ndarray) and probabilities.dtype.kind not in "buif":
+        raise InputError(f"probabilities must be real numbers, not {probabilities.dtype}")
     if prod(shape) > MOST_VALUES:
         raise InputError(f"{prod(shape):,} probabilities are too many: the limit is {MOST_VALUES:,}")
     if not (isinstance(sweeps, Integral) and sweeps >= 0):

@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
     hints: Sequence[Hint]
     features: Name | None
     layers: LayerCount
-    classes: str | Sequence[str | int] | None
+    classes: str | int | Sequence[str | int] | None
     class_names: Name | Sequence[str] | None
     model_input: str | None
     solver: str
@@ -40,7 +40,7 @@ class Settings:
     hints: Sequence[Hint] = ()
     features: Name | None = None  # None leaves the choice to the preset
     layers: LayerCount = 2  # the ground counts as one
-    classes: str | Sequence[str | int] | None = None  # those that are the figure
+    classes: str | int | Sequence[str | int] | None = None  # those that are the figure
     class_names: Name | Sequence[str] | None = None
     model_input: str | None = None  # None leaves it to the model's config
     solver: str = SOLVERS[0]
