@@ -25,6 +25,12 @@ def to_yuv(red: float, green: float, blue: float) -> tuple[float, float, float]:
 
 
 @inline
+def chroma_bin(chroma: float, knee: float) -> int:
+    """From 0 to 15. Within the knee, where most pixels are, bins are narrower."""
+    return int(clamp(8.5 + 10.0 * chroma / (abs(chroma) + knee), 0.0, 15.0))
+
+
+@inline
 def rgb_at(rows: Bytes, y: int, x: int) -> tuple[float, float, float]:
     return float(rows[y, 3 * x]), float(rows[y, 3 * x + 1]), float(rows[y, 3 * x + 2])
 

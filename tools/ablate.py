@@ -54,7 +54,7 @@ ROWS: dict[str, dict[str, Any]] = {
     "strong temporal weight throughout": {"meanfield.WEAK_TIME_WEIGHT": meanfield.STRONG_TIME_WEIGHT},
     "no temporal term": {"meanfield.WEAK_TIME_WEIGHT": 0.0, "meanfield.STRONG_TIME_WEIGHT": 0.0},
     "no data term": {"meanfield.DATA_WEIGHT": 0.0},
-    "no FlowFusion": {"layers.fuse": lambda ops, pair, support, proposals: proposals[-1].flow},
+    "no FlowFusion": {"layer_flows.fuse": lambda ops, pair, support, proposals: proposals[-1].flow},
     "no colour cue": {"evidence.colour_cue": silent_cue},
     "no subject cue": {"evidence.subject_cue": silent_cue},
     "no rivalry cue": {"evidence.rivalry_cue": silent_cue},

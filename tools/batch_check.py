@@ -18,6 +18,7 @@ from time import perf_counter
 
 from benchmark import FFMPEG, LAYERFLOW, X264, run
 from footage import clips
+from parts import parse_parts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from ray_tools import ADDRESS, local_cluster
@@ -133,17 +134,12 @@ def sizes(footage: list[Path], folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (short, long, sizes)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)} (default: all)")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()!r}")
-    for name in arguments.parts or parts:
+    arguments, parts = parse_parts(parser, (short, long, sizes))
+    for part in parts:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "in").mkdir()
-            parts[name](clips(arguments.data, "moving-camera"), Path(folder, "in"))
+            part(clips(arguments.data, "moving-camera"), Path(folder, "in"))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ import cv2
 import numpy as np
 from footage import clips, frames
 from measures import dis_medium
+from parts import parse_parts
 
 import layerflow
 from layerflow.effects import make_effect
@@ -124,15 +125,10 @@ def files(data: Path) -> None:
 
 def main() -> None:
     # `files` comes first: a child's peak memory starts at its parent's.
-    parts = {part.__name__: part for part in (files, stock, still, blur)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)} (default: all)")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()!r}")
-    for name in arguments.parts or parts:
-        parts[name](arguments.data)
+    arguments, parts = parse_parts(parser, (files, stock, still, blur))
+    for part in parts:
+        part(arguments.data)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from footage import FIGURE, GROUND, clips, frames, is_scored, truths
 from measures import ObjectScore, boundary_f, flicker, iou
+from parts import parse_parts
 
 import layerflow
 from layerflow.networks import load_network
@@ -105,17 +106,12 @@ def person(data: Path, options: Options) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (moving, fixed, demo, person)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)} (default: all)")
     parser.add_argument("--preset", choices=PRESETS, default="balanced")
     parser.add_argument("--features")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()!r}")
-    for name in arguments.parts or parts:
-        parts[name](arguments.data, {"preset": arguments.preset, "features": arguments.features})
+    arguments, parts = parse_parts(parser, (moving, fixed, demo, person))
+    for part in parts:
+        part(arguments.data, {"preset": arguments.preset, "features": arguments.features})
 
 
 if __name__ == "__main__":

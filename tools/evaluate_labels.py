@@ -13,8 +13,9 @@ from typing import Any
 
 import cv2
 import numpy as np
-from footage import FIGURE, STREET_CLASSES, STREET_FPS, clips, frames, street, truths
+from footage import FIGURE, STREET_CLASSES, STREET_FPS, clips, frames, read_street, truths
 from measures import flicker, iou, mean_iou
+from parts import parse_parts
 
 import layerflow
 from layerflow.networks import load_network
@@ -29,11 +30,11 @@ def pydensecrf(image: np.ndarray, probabilities: np.ndarray, sweeps: int, *param
     from pydensecrf.utils import unary_from_softmax
 
     height, width, labels = probabilities.shape
-    crf = DenseCRF2D(width, height, labels)
-    crf.setUnaryEnergy(np.ascontiguousarray(unary_from_softmax(probabilities.transpose(2, 0, 1))))
-    crf.addPairwiseGaussian(sxy=parameters[0], compat=parameters[1])
-    crf.addPairwiseBilateral(sxy=parameters[2], srgb=parameters[3], rgbim=image, compat=parameters[4])
-    return np.array(crf.inference(sweeps)).reshape(labels, height, width).transpose(1, 2, 0)
+    field = DenseCRF2D(width, height, labels)
+    field.setUnaryEnergy(np.ascontiguousarray(unary_from_softmax(probabilities.transpose(2, 0, 1))))
+    field.addPairwiseGaussian(sxy=parameters[0], compat=parameters[1])
+    field.addPairwiseBilateral(sxy=parameters[2], srgb=parameters[3], rgbim=image, compat=parameters[4])
+    return np.array(field.inference(sweeps)).reshape(labels, height, width).transpose(1, 2, 0)
 
 
 def rough_cases(data: Path, labels: int, step: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -60,7 +61,7 @@ def compare_crf(data: Path, labels: int, parameters: tuple[float, ...], step: in
         if not rows:
             layerflow.dense_crf(*arguments)  # loads the kernels
         (ours, our_s), (theirs, their_s) = (
-            timed(partial(crf, *arguments)) for crf in (layerflow.dense_crf, pydensecrf)
+            timed(partial(way, *arguments)) for way in (layerflow.dense_crf, pydensecrf)
         )
         found = [q.argmax(axis=2) for q in (rough, ours, theirs)]
         rows.append([*(iou(one == 1, truth) for one in found), np.mean(found[1] == found[2]), our_s, their_s])
@@ -72,15 +73,15 @@ def compare_crf(data: Path, labels: int, parameters: tuple[float, ...], step: in
     )
 
 
-def report_crf(data: Path) -> None:
+def crf(data: Path) -> None:
     compare_crf(data, 2, DEFAULTS, step=1)
     compare_crf(data, 21, DEFAULTS, step=5)
     for parameters in OTHER_PARAMETERS:
         compare_crf(data, 2, parameters, step=5)
 
 
-def report_street(data: Path) -> None:
-    (pictures, true), model = street(data), data / "street" / "model.onnx"
+def street(data: Path) -> None:
+    (pictures, true), model = read_street(data), data / "street" / "model.onnx"
     network, size = load_network(model), pictures[0].shape[1::-1]
 
     def bare() -> list[np.ndarray]:
@@ -106,13 +107,9 @@ def report_street(data: Path) -> None:
 
 
 def main() -> None:
-    reports = {"crf": report_crf, "street": report_street}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="|".join(reports))
-    arguments = parser.parse_args()
-    for part in arguments.parts or reports:
-        reports[part](arguments.data)
+    arguments, parts = parse_parts(argparse.ArgumentParser(description=__doc__), (crf, street))
+    for part in parts:
+        part(arguments.data)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 from footage import FIGURE, clips, frames, is_scored, truths
 from measures import iou
+from parts import parse_parts
 
 import layerflow
 
@@ -81,15 +82,10 @@ def speed(data: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (scenes, moving, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)} (default: all)")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"there is no part {unknown.pop()!r}")
-    for name in arguments.parts or parts:
-        parts[name](arguments.data)
+    arguments, parts = parse_parts(parser, (scenes, moving, speed))
+    for part in parts:
+        part(arguments.data)
 
 
 if __name__ == "__main__":

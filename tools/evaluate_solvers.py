@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-from footage import STREET_CLASSES, STREET_FPS, street
+from footage import STREET_CLASSES, STREET_FPS, read_street
 from measures import flicker, mean_iou
 
 import layerflow
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--preset", choices=PRESETS, default="balanced")
     arguments = parser.parse_args()
-    (pictures, truths), model = street(arguments.data), arguments.data / "street" / "model.onnx"
+    (pictures, truths), model = read_street(arguments.data), arguments.data / "street" / "model.onnx"
     network, size = load_network(model), truths[0].shape[::-1]
     bare = [cv2.resize(network.classes(rgb).transpose(1, 2, 0), size).argmax(axis=2) for rgb in pictures]
     print(f"the bare network: mIoU {mean_iou(bare, truths, STREET_CLASSES):.3f}")

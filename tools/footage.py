@@ -30,7 +30,7 @@ def truths(clip: Path) -> Iterator[np.ndarray]:
         yield np.where(grey > 192, FIGURE, np.where(grey > 64, NOT_SCORED, GROUND)).astype(np.uint8)
 
 
-def street(data: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
+def read_street(data: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Its frames and their true classes."""
     folder = data / "street"
     return list(frames(folder / "video.mp4")), [

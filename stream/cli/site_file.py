@@ -174,9 +174,8 @@ def _with_name(value: Any, name: str) -> Any:
 
 
 def _split_zones(items: list[Zone | Path]) -> tuple[list[Zone], list[Path]]:
-    return [item for item in items if isinstance(item, Zone)], [
-        item for item in items if isinstance(item, Path)
-    ]
+    zones = [item for item in items if isinstance(item, Zone)]
+    return zones, [item for item in items if isinstance(item, Path)]
 
 
 def _read_broker(table: object) -> Broker:
@@ -209,10 +208,8 @@ def _server_options() -> Options:
 
 def _mqtt_options() -> Options:
     parser = argparse.ArgumentParser()
-    add, topic = (
-        parser.add_argument,
-        matching(r"[\w-]{1,64}(/[\w-]{1,64}){0,7}", "letters, digits, _, - and /"),
-    )
+    add = parser.add_argument
+    topic = matching(r"[\w-]{1,64}(/[\w-]{1,64}){0,7}", "letters, digits, _, - and /")
     add("--host", action=Verbatim, help="the broker's name or IP address")
     add("--port", type=whole(1, 65535), help="the broker's port")
     add("--username", action=Verbatim, help="the login's name, or ${NAME}")

@@ -146,13 +146,8 @@ def dense_crf(
         array if is_on_gpu(array) else np.asarray(array) for array in (image, probabilities)
     )
     sigmas = {"smooth_sigma": smooth_sigma, "spatial_sigma": spatial_sigma, "color_sigma": color_sigma}
-    _check(
-        image,
-        probabilities,
-        sweeps,
-        sigmas,
-        {"smooth_weight": smooth_weight, "bilateral_weight": bilateral_weight},
-    )
+    weights = {"smooth_weight": smooth_weight, "bilateral_weight": bilateral_weight}
+    _check(image, probabilities, sweeps, sigmas, weights)
     ops = open_device(device)
     values, from_host = ops.adopt(probabilities)
     if values.dtype != np.float32:

@@ -15,15 +15,15 @@ from layerflow.model.camera import watch_camera
 from layerflow.model.continuity import Continuity
 from layerflow.model.cues.classes import ClassCue
 from layerflow.model.evidence import Cues, obey
-from layerflow.model.layers import fit_back, flow_step, guess_support
+from layerflow.model.layer_flows import fit_back, flow_step, guess_support
 from layerflow.model.links import from_previous, link
 from layerflow.model.meanfield import Evidence, MeanField
-from layerflow.model.observation import Latest, Observation, measure_saliency, measure_texture
+from layerflow.model.observation import Observation, measure_saliency, measure_texture
 from layerflow.model.setup import Setup
 from layerflow.model.window import Slot
 
 if TYPE_CHECKING:
-    from layerflow.model.layered import Layered
+    from layerflow.model.motions.labeller import LayerLabeller
 
 _DOUBT_AT_A_CUT = -0.2  # nothing has moved yet, but the following frames may say otherwise
 
@@ -46,7 +46,7 @@ class FrameStep:
             self.seen = self._observe(picture, small, looks)
             self.cues = Cues(ops, self.seen, self.continuity, field.bilateral, setup)
             self.q, self.slot = self._infer(self.seen, field)
-            self.labeller: ClassCue | Layered | None = None
+            self.labeller: ClassCue | LayerLabeller | None = None
             self.flows = self._flows
             if isinstance(self.cues.network, ClassCue):
                 self.labeller = self.cues.network
@@ -69,20 +69,7 @@ class FrameStep:
         back = fit_back(ops, flow, predicted)
         camera = watch_camera(ops, back.affine, predicted.shape, clock, is_cut)
         ops.join()
-        return Observation(
-            picture,
-            small,
-            looks[0],
-            looks[1],
-            pyramid,
-            flow,
-            predicted,
-            back,
-            camera,
-            is_cut,
-            clock,
-            Latest(),
-        )
+        return Observation(picture, small, *looks, pyramid, flow, predicted, back, camera, is_cut, clock)
 
     def _infer(self, seen: Observation, field: MeanField) -> tuple[Array, Slot]:
         """Variational EM: a flow step, then a mask step."""
@@ -111,7 +98,7 @@ class FrameStep:
         return field.infer(evidence, self._setup.preset.sweeps)
 
     def _divide_into_layers(self, field: MeanField, ids: Iterator[int]) -> None:
-        from layerflow.model.layered import Layered
+        from layerflow.model.motions.labeller import LayerLabeller
         from layerflow.model.motions.layers import MotionLayers
 
         ops, settings = self._ops, self._setup.settings
@@ -123,7 +110,7 @@ class FrameStep:
             self.q = ops.empty(self.q.shape)
             copy(ops, self.q, layers.figure)
             obey(ops, self.q, self.cues.orders)
-        self.labeller = Layered(ops, layers, self.q)
+        self.labeller = LayerLabeller(ops, layers, self.q)
         self.flows = self.labeller.flows
 
     def _remember(self, seen: Observation) -> None:

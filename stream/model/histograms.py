@@ -4,6 +4,7 @@ from math import prod, sqrt
 
 import numpy as np
 
+from layerflow.kernels.colour import chroma_bin
 from layerflow.kernels.language import (
     Array,
     Index,
@@ -14,7 +15,6 @@ from layerflow.kernels.language import (
     Planes,
     Values,
     add_at,
-    inline,
 )
 from layerflow.kernels.maths import clamp, log_ratio, mix
 from layerflow.kernels.program import Program
@@ -27,20 +27,15 @@ _UNIT = 256.0  # of the fixed-point votes
 _WEIGHT = 0.91
 _MOST = 3.9
 _PERSISTENCE = 0.97
-_CHROMA_KNEE = 15.0  # bins are narrower towards grey, where most pixels are
+_CHROMA_KNEE = 15.0
 _TEXTURE_STEP = 0.88
 _FIGURE_BOOST = 0.46
 _UNSEEN = 1.5e-05
 
 
-@inline
-def _chroma_bin(chroma: float) -> int:
-    return int(clamp(8.5 + 10.0 * chroma / (abs(chroma) + _CHROMA_KNEE), 0.0, 15.0))
-
-
 @Kernel
 def _bin(y: Index, x: Index, bins: IntPlane, picture: Planes, texture: Plane) -> None:
-    chroma = _chroma_bin(picture[1, y, x]) * 16 + _chroma_bin(picture[2, y, x])
+    chroma = chroma_bin(picture[1, y, x], _CHROMA_KNEE) * 16 + chroma_bin(picture[2, y, x], _CHROMA_KNEE)
     colour = int(picture[0, y, x] / 16.0) * 256 + chroma
     bins[y, x] = 4 * colour + int(min(sqrt(abs(texture[y, x])) / _TEXTURE_STEP, 3.0))
 

@@ -1,6 +1,6 @@
 """What is measured in a frame before any pixel is labelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from layerflow.kernels.program import Program, Shape
 from layerflow.kernels.sizes import enlarge, halve
 from layerflow.kernels.smoothing import blur
 from layerflow.model.camera import Camera
-from layerflow.model.layers import Motion, border_distance
+from layerflow.model.layer_flows import Motion, border_distance
 
 _CHROMA_WEIGHT = 2.6
 
@@ -39,7 +39,7 @@ class Observation:
     camera: Camera
     is_cut: Array  # one integer: whether nothing links this frame to the previous one
     clock: Array  # see continuity.STEP
-    latest: Latest
+    latest: Latest = field(default_factory=Latest)
 
     @property
     def shape(self) -> Shape:

@@ -41,11 +41,9 @@ _PATIENCE = 15  # answers, for which its belief fades before that
 
 
 @Kernel
-def _score(
-    y: Index, x: Index, out: Plane, belief: Plane, last_q: Plane, renewal: Plane, weight: float
-) -> None:
+def _score(y: Index, x: Index, out: Plane, belief: Plane, last_q: Plane, renewal: Plane) -> None:
     soft_log = 8.0 * sqrt(sqrt(sqrt(max(belief[y, x], 0.0))))
-    out[y, x] = soft_log + weight * (1.0 - renewal[y, x]) * last_q[y, x]
+    out[y, x] = soft_log + _TIME_WEIGHT * (1.0 - renewal[y, x]) * last_q[y, x]
 
 
 @Kernel
@@ -83,15 +81,8 @@ class ClassCue:
         scores, last_q = ops.empty((count, *shape)), ops.zeros((count, *seen.predicted.shape))
         for label in each_label(ops, count, self._in_use):
             carried = enlarge(ops, warp(ops, last_q[label], seen.flow), shape)
-            ops.run(
-                _score,
-                shape,
-                scores[label],
-                asked.believe(self._answer[label]),
-                carried,
-                asked.share_of_new,
-                _TIME_WEIGHT,
-            )
+            belief = asked.believe(self._answer[label])
+            ops.run(_score, shape, scores[label], belief, carried, asked.share_of_new)
         q = MeanField(ops, seen.picture, _COUPLING).infer_labels(scores, sweeps, self._in_use)
         for label in each_label(ops, count, self._in_use):
             copy(ops, last_q[label], halve(ops, q[label]))

@@ -10,7 +10,7 @@ from layerflow.kernels.program import Program
 from layerflow.kernels.sampling import warp
 from layerflow.kernels.sizes import enlarge, halve
 from layerflow.model.histograms import Histograms
-from layerflow.model.layers import both_layers
+from layerflow.model.layer_flows import both_layers
 from layerflow.model.observation import Observation, until_cut
 
 _WEIGHT = 20.0

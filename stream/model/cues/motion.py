@@ -12,7 +12,7 @@ from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
 from layerflow.kernels.sampling import stays_in_view, warp
 from layerflow.kernels.smoothing import blur
-from layerflow.model.layers import border_distance
+from layerflow.model.layer_flows import border_distance
 from layerflow.model.observation import Observation, until_cut
 
 _WEIGHT = 1.4

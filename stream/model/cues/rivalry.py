@@ -10,7 +10,7 @@ from layerflow.kernels.maths import clamp, length, log_ratio, ramp
 from layerflow.kernels.planes import clear
 from layerflow.kernels.program import Program
 from layerflow.model.cues.motion import compare_with_back
-from layerflow.model.layers import fit_front
+from layerflow.model.layer_flows import fit_front
 from layerflow.model.observation import Observation
 
 _MATCH_WEIGHT = 0.7

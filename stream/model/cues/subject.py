@@ -14,7 +14,7 @@ from layerflow.kernels.program import Program
 from layerflow.kernels.reduce import means
 from layerflow.kernels.sampling import warp
 from layerflow.model.cues.motion import MotionCue
-from layerflow.model.layers import border_distance
+from layerflow.model.layer_flows import border_distance
 from layerflow.model.observation import Observation, until_cut
 
 _BIAS = 0.69

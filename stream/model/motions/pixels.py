@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from layerflow.kernels.affine import affine_at, centred
-from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes, Values, inline
+from layerflow.kernels.colour import chroma_bin
+from layerflow.kernels.language import Array, Index, IntPlane, Ints, Kernel, Plane, Planes, Values
 from layerflow.kernels.maths import clamp, length, mix, ramp
 from layerflow.kernels.planes import clear, fill
 from layerflow.kernels.program import Program
@@ -45,18 +46,14 @@ _SWEEPS = 1
 _RUN = 32  # pixels; the working width is a multiple
 
 
-@inline
-def _chroma_bin(chroma: float) -> int:
-    return int(clamp(8.5 + 10.0 * chroma / (abs(chroma) + _CHROMA_KNEE), 0.0, 15.0))
-
-
 @Kernel
 def _prepare(y: Index, x: Index, bins: IntPlane, tone: Plane, picture: Planes) -> None:
     # Plain things often have the ground's brightness, but seldom its saturation as well.
     saturation = max(length(picture[1, y, x], picture[2, y, x]) - _DULL, 0.0)
     tone[y, x] = picture[0, y, x] + _SATURATION_SHARE * saturation
     luma = int(picture[0, y, x] / 32.0)
-    bins[y, x] = (luma * 16 + _chroma_bin(picture[1, y, x])) * 16 + _chroma_bin(picture[2, y, x])
+    chroma = chroma_bin(picture[1, y, x], _CHROMA_KNEE) * 16 + chroma_bin(picture[2, y, x], _CHROMA_KNEE)
+    bins[y, x] = luma * 256 + chroma
 
 
 @Kernel

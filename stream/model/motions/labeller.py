@@ -13,7 +13,7 @@ def _foremost_flow(z: Index, y: Index, x: Index, out: Planes, flows: Planes, lea
     out[z, y, x] = flows[2 * int(leaders[2 * y, 2 * x]) + z, y, x]
 
 
-class Layered:
+class LayerLabeller:
     def __init__(self, ops: Program, layers: MotionLayers, figure: Array) -> None:
         self._device, self._layers = ops.device, layers
         self._is_figure = tuple(slot > 0 for slot in range(len(layers.q)))
