@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from layerflow.errors import InputError
+from layerflow.text_files import read_text
 
 _METADATA_KEYS = ("names", "class_names", "classes", "labels", "id2label")
-_MOST_BYTES = 1 << 20
 
 
 def given_names(source: str | PathLike[str] | Sequence[str], count: int) -> list[str]:
@@ -32,11 +32,17 @@ def given_names(source: str | PathLike[str] | Sequence[str], count: int) -> list
 
 def own_names(model: Path, metadata: Mapping[str, str], config: Path | None, count: int) -> list[str]:
     """The first list of the right length that comes with the model, or else the classes' numbers."""
-    texts: list[str | bytes] = [metadata[key] for key in _METADATA_KEYS if key in metadata]
+    texts = [metadata[key] for key in _METADATA_KEYS if key in metadata]
     if zipfile.is_zipfile(model):  # as TFLite files with metadata are
         with zipfile.ZipFile(model) as packed:
-            texts += [packed.read(name) for name in packed.namelist() if name.endswith(".txt")]
-    for text in [*texts, *([config.read_bytes()] if config else [])]:
+            texts += [
+                packed.read(name).decode(errors="replace")
+                for name in packed.namelist()
+                if name.endswith(".txt")
+            ]
+    with suppress(InputError):  # it may be another program's
+        texts += [read_text(config)] if config else []
+    for text in texts:
         with suppress(ValueError):
             if len(names := _parse(text)) == count:
                 return names
@@ -44,21 +50,15 @@ def own_names(model: Path, metadata: Mapping[str, str], config: Path | None, cou
 
 
 def _read(path: Path) -> list[str]:
+    text = read_text(path)
     try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES:
-            raise ValueError("the file is larger than 1 MB")
-        return _parse(content)
-    except UnicodeDecodeError:
-        raise InputError(f"can't read the class names in {path}: save the file as UTF-8") from None
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise InputError(f"can't read the class names in {path}: {cause}") from error
+        return _parse(text)
+    except ValueError as error:
+        raise InputError(f"can't read the class names in {path}: {error}") from error
 
 
-def _parse(content: str | bytes) -> list[str]:
-    text = (content if isinstance(content, str) else content.decode(json.detect_encoding(content))).strip()
+def _parse(content: str) -> list[str]:
+    text = content.strip()
     if text.startswith(("[", "{")):
         return _from_data(_literal(text))
     lines = [line for line in text.splitlines() if line.strip()]
