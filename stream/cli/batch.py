@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from layerflow.cli.job_options import add_job_options, read_job
 from layerflow.cli.signals import Interrupted
+from layerflow.cli.values import whole
 from layerflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def add_parser(subparsers: Any) -> None:
         help="replace files that no batch wrote, or that were changed since",
     )
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--jobs", type=_job_count, metavar="N", help="videos at once (default: one for each core)")
+    add("--jobs", type=whole(1, MAX_JOBS), metavar="N", help="videos at once (default: one for each core)")
     add("--ray", metavar="ADDRESS", help="run on the Ray cluster at HOST:PORT, or auto for this machine's")
     add_job_options(parser)
 
@@ -128,9 +129,3 @@ def _folder(text: str) -> str:
     if not text:  # An unset variable must not mean the current directory.
         raise argparse.ArgumentTypeError("the folder's name is empty")
     return text
-
-
-def _job_count(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= MAX_JOBS):
-        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {MAX_JOBS}, not {text}")
-    return int(text)

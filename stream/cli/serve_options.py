@@ -8,6 +8,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import Any
 
+from layerflow.cli.values import whole
 from layerflow.server.config import HOST_NAME, Config, Tokens
 
 
@@ -59,15 +60,6 @@ def server_options_given(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def read_config(values: Mapping[str, Any]) -> Config:
     return Config(**values, tokens=Tokens.from_environment())
-
-
-def whole(low: int, high: int) -> Callable[[str], int]:
-    def whole(text: str) -> int:
-        if not (re.fullmatch("[0-9]{1,9}", text) and low <= int(text) <= high):
-            raise argparse.ArgumentTypeError(f"must be a whole number from {low} to {high}, not {text!r}")
-        return int(text)
-
-    return whole
 
 
 def matching(pattern: str, meaning: str, tidy: Callable[[str], str] = str) -> Callable[[str], str]:

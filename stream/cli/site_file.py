@@ -12,8 +12,9 @@ from layerflow.cli import run
 from layerflow.cli.live_options import read_input_options, read_plan
 from layerflow.cli.mistaken_sources import check_source
 from layerflow.cli.recipe_options import read_recipe
-from layerflow.cli.serve_options import add_server_options, matching, read_config, whole
+from layerflow.cli.serve_options import add_server_options, matching, read_config
 from layerflow.cli.tables import BACKSLASHES, Options, Verbatim, checked_table, known_key, located
+from layerflow.cli.values import whole
 from layerflow.errors import InputError
 from layerflow.media.live.address import expand_variables, is_address
 from layerflow.media.live.inputs import choose_input

@@ -32,6 +32,15 @@ def number_between(low: float, high: float) -> Callable[[str], float]:
     return number
 
 
+def whole(low: int, high: int) -> Callable[[str], int]:
+    def whole(text: str) -> int:
+        if not (re.fullmatch("[0-9]{1,9}", text) and low <= int(text) <= high):
+            raise ArgumentTypeError(f"must be a whole number from {low} to {high}, not {text!r}")
+        return int(text)
+
+    return whole
+
+
 def layer_count(text: str) -> int | str:
     if text not in ("auto", *map(str, range(2, MAX_LAYERS + 1))):
         raise ArgumentTypeError(f"must be auto, or from 2 to {MAX_LAYERS} with the ground, not {text!r}")
